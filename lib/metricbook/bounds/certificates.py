@@ -20,7 +20,7 @@ ROUND_OFF = 1 + 1e-9
 
 
 class Certificate(NamedTuple):
-    """What held-out data proves of a model.
+    """What held-out data proves of a model: the result of :func:`certify_risk`.
 
     Attributes
     ----------
@@ -54,10 +54,12 @@ def certify_risk(
 
     The risk is the mean of the loss that the model was trained on. The held-out data must be drawn
     independently, from the distribution of interest, and must have had no part in any choice.
+    The result is a :class:`Certificate`, derived in :doc:`/chapters/tightness`.
 
     Parameters
     ----------
     model : estimator
+        Already fitted. RVML needs class points, or your own.
     X, y : arrays
         Held-out data, as its ``fit`` takes them.
     radius : float
@@ -76,7 +78,8 @@ def certify_risk(
     >>> from metricbook import RVML
     >>> X = np.random.default_rng(0).uniform(-1, 1, (10_100, 1))
     >>> y = X[:, 0] > 0
-    >>> found = certify_risk(RVML().fit(X[:100], y[:100]), X[100:], y[100:], radius=1)
+    >>> model = RVML().fit(X[:100], y[:100])
+    >>> found = certify_risk(model, X[100:], y[100:], radius=1)
     >>> round(found.mean, 2), round(found.bound, 2)
     (0.64, 0.65)
     """

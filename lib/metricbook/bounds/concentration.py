@@ -1,4 +1,14 @@
-"""The inequalities under the generalisation bounds, derived in :doc:`/chapters/foundations`."""
+"""The inequalities under the generalisation bounds, derived in :doc:`/chapters/foundations`.
+
+Theorems have the thesis's numbers.
+
+Examples
+--------
+The share of heads in 1,000 tosses strays from its mean by 0.05 with at most this chance:
+
+>>> print(mcdiarmid_tail(0.05, change=1 / 1000, n=1000).round(3))
+0.013
+"""
 
 from math import log, sqrt
 from typing import Any
@@ -16,21 +26,38 @@ def mcdiarmid_tail(deviation: ArrayLike, change: float, n: float) -> np.ndarray:
 
 
 def multinomial_tail(deviation: ArrayLike, n_cells: int, n: float) -> np.ndarray:
-    """Proposition A.1: the chance that n draws' frequencies are this far off, summed over cells."""
+    """Proposition A.1: the chance that n draws' frequencies are this far off, summed over cells.
+
+    Examples
+    --------
+    >>> print(multinomial_tail(0.1, n_cells=3, n=1000).round(3))
+    0.054
+    """
     return 2.0**n_cells * np.exp(-n * np.square(deviation) / 2)
 
 
 def rademacher_gap(complexity: float, loss_bound: float, n: float, delta: float = 0.05) -> float:
-    """Theorem 1.2: true risk minus training risk over a whole class, with chance ``1 - delta``."""
+    """Theorem 1.2: true risk minus training risk over a whole class, with chance ``1 - delta``.
+
+    Examples
+    --------
+    >>> round(rademacher_gap(complexity=0.02, loss_bound=1, n=1000), 3)
+    0.126
+    """
     require_probability(delta)
     return 2 * complexity + loss_bound * sqrt(2 * log(2 / delta) / n)
 
 
 def holdout_certificate(losses: ArrayLike, loss_range: Any, delta: float = 0.05) -> float:
-    """An upper bound on the mean of independent losses, which holds with chance ``1 - delta``.
+    r"""An upper bound on the mean of independent losses, which holds with chance ``1 - delta``.
 
-    This is Maurer and Pontil's empirical Bernstein bound. ``loss_range`` is the largest possible
-    loss, or a pair (least, largest). It must be known beforehand, and not read off the sample.
+    This is Maurer and Pontil's empirical Bernstein bound, tested in :doc:`/chapters/tightness`.
+    For m losses with sample mean :math:`\bar\ell` and variance V, in a range of width B, it is
+
+    .. math:: \bar\ell + \sqrt{\frac{2 V \ln(2/\delta)}{m}} + \frac{7 B \ln(2/\delta)}{3 (m - 1)},
+
+    or the top of the range if that is less. ``loss_range`` is the largest possible loss, or a pair
+    (least, largest). It must be known beforehand, and not read off the sample.
 
     Examples
     --------

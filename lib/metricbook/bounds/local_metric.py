@@ -1,4 +1,13 @@
-"""Guarantees for local metrics (thesis section 3.3), derived in :doc:`/chapters/local-metrics`."""
+"""Guarantees for local metrics (thesis section 3.3), derived in :doc:`/chapters/local-metrics`.
+
+Examples
+--------
+The loss here is at most 1, so Theorem 3.1 says nothing at a thousand pairs, and much at a million:
+
+>>> bounds = LocalMetricBounds(alpha=1.0, max_distance=1.0, diameter=0.5)
+>>> [round(bounds.generalisation_gap(n, n_clusters=20), 2) for n in (1e3, 1e6)]
+[2.02, 0.06]
+"""
 
 from dataclasses import dataclass, replace
 from math import log, sqrt

@@ -1,4 +1,15 @@
-"""How fast proximal gradient methods converge, derived in :doc:`/chapters/vector-valued`."""
+"""How fast proximal gradient methods converge, derived in :doc:`/chapters/vector-valued`.
+
+Examples
+--------
+Ten times the steps gain the plain method one digit, and FISTA nearly two:
+
+>>> problem = {"lipschitz": 1, "distance": 10}
+>>> gradient_excess(**problem, steps=[10, 100]).round(2).tolist()
+[5.0, 0.5]
+>>> fista_excess(**problem, steps=[10, 100]).round(2).tolist()
+[1.65, 0.02]
+"""
 
 from itertools import islice
 
@@ -22,6 +33,11 @@ def ramp_shares(steps: int) -> dict[str, float]:
     """The share of each bound used on a gentle ramp, walked down from 1 to a wall at 0.
 
     For each method the slope is the one that leaves it halfway down after ``steps``.
+
+    Examples
+    --------
+    >>> ramp_shares(100)["gradient"]
+    0.5
     """
     walk = fista(np.ones_like, lambda x, step: x, np.zeros(()), 1, restart=False)
     shares = {}

@@ -1,4 +1,12 @@
-"""The guarantees of RVML (thesis section 5.4), derived in :doc:`/chapters/rvml`."""
+"""The guarantees of RVML (thesis section 5.4), derived in :doc:`/chapters/rvml`.
+
+Examples
+--------
+The zero matrix has a risk of at most 1 here, so Theorem 5.2 needs many examples to say anything:
+
+>>> [round(RVMLBounds(alpha=1.0).generalisation_gap(n), 2) for n in (1e3, 1e6)]
+[2.66, 0.08]
+"""
 
 from dataclasses import dataclass
 from math import sqrt
@@ -61,7 +69,13 @@ class RVMLBounds:
 
 
 def pair_margins(points: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """Theorem 5.3's margins on squared distances (similar, dissimilar) for these virtual points."""
+    """Theorem 5.3's margins on squared distances (similar, dissimilar) for these virtual points.
+
+    Examples
+    --------
+    >>> np.array(pair_margins(np.eye(3), labels=np.arange(3))).tolist()
+    [0.0, 1.0]
+    """
     squares = pdist(points, "sqeuclidean")
     first, second = np.triu_indices(len(points), 1)
     same = labels[first] == labels[second]

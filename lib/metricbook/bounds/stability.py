@@ -10,10 +10,17 @@ def require_probability(delta: float) -> None:
 
 
 def stability_gap(beta: float, loss_bound: float, n: float, delta: float) -> float:
-    """How far the true risk can exceed the training risk, with probability ``1 - delta``.
+    r"""How far the true risk can exceed the training risk, with probability ``1 - delta``.
 
-    For a loss in ``[0, loss_bound]`` that moves by at most ``beta / n`` when one of the ``n``
-    training examples is replaced.
+    Thesis Theorem 1.1, derived in :doc:`/chapters/foundations`. If the loss lies between 0 and B,
+    the ``loss_bound``, and moves by at most β/n when one of the n training examples is replaced,
+
+    .. math:: R - \hat R \le \frac{\beta}{n} + (2\beta + B) \sqrt{\frac{\ln(1/\delta)}{2n}}.
+
+    Examples
+    --------
+    >>> round(stability_gap(beta=2, loss_bound=1, n=10_000, delta=0.05), 3)
+    0.061
     """
     require_probability(delta)
     if not n >= 1:

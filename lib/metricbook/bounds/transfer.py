@@ -2,6 +2,14 @@
 
 They need a source, margins and a penalty that were fixed before the sample was drawn, and a source
 that is itself an allowed matrix.
+
+Examples
+--------
+The gap of Theorem 4.4 shrinks with the source's largest loss, G3:
+
+>>> bounds = TransferBounds(alpha=1.0)
+>>> [round(bounds.rademacher_gap(n=1000, G3=G3), 3) for G3 in (1, 0.01, 0)]
+[0.298, 0.022, 0.0]
 """
 
 from dataclasses import dataclass
@@ -25,6 +33,11 @@ def lipschitz_constants(
     """Examples 4.1 and 4.2: an L-Lipschitz function, on values of size at most ``value_bound``.
 
     Example 4.1 prints σ without its factor L.
+
+    Examples
+    --------
+    >>> lipschitz_constants("mahalanobis", margins=(1, 4), value_bound=10)
+    LossConstants(slope=1.0, sigma=4.0, m=20.0)
     """
     if form == "bilinear":
         return LossConstants(L / min(margins), 0.0, 2 * L * value_bound / min(margins))
@@ -32,7 +45,15 @@ def lipschitz_constants(
 
 
 def smooth_constants(form: str, margins: tuple[float, float], H: float, B: float) -> LossConstants:
-    """Examples 4.3 and 4.4: an H-smooth function that is at most B on the reachable arguments."""
+    """Examples 4.3 and 4.4: an H-smooth function that is at most B on the reachable arguments.
+
+    Examples
+    --------
+    The square is 2-smooth, and at most 6 on arguments of size up to √6:
+
+    >>> smooth_constants("mahalanobis", margins=(1, 2), H=2, B=6).slope
+    12.0
+    """
     return LossConstants(sqrt(12 * H * B) / (min(margins) if form == "bilinear" else 1), 0.0, B)
 
 

@@ -91,7 +91,8 @@ class AdaptedClassifier(_TargetClassifier):
     Examples
     --------
     >>> X, y = [[0.0], [1.0]], ["low", "high"]
-    >>> AdaptedClassifier().fit(X, y, X_target=[[10.0], [11.0]]).predict([[9.9], [11.2]]).tolist()
+    >>> model = AdaptedClassifier().fit(X, y, X_target=[[10.0], [11.0]])
+    >>> model.predict([[9.9], [11.2]]).tolist()
     ['low', 'high']
     """
 
@@ -112,33 +113,51 @@ class CircularSearch(_TargetClassifier):
     Thesis Algorithm 5: adapt on half of the source and label the target with the result. Then
     train on those labels, and score on the other half of the source, mapped. The halves swap, and
     the two accuracies are averaged. No target label is ever used. A setting whose solve fails or
-    does not converge is skipped; ties go to the first setting.
+    does not converge is skipped; ties go to the first setting. See
+    :doc:`/chapters/transport-applications`.
 
     Parameters
     ----------
     adapter : estimator
-        As for AdaptedClassifier.
+        As for :class:`AdaptedClassifier`.
     param_grid : dict or list of dict
         The adapter's settings to try, as in scikit-learn's ``GridSearchCV``.
     classifier : estimator or None
         Used in both directions; None means the nearest neighbour.
     n_jobs : int or None
         How many settings are tried at once.
-    random_state : int or None
+    random_state : int, RandomState or None
         Seeds the halves, which are stratified.
 
     Attributes
     ----------
     best_params_ : dict
-        The setting chosen, with which ``adapter_`` and ``classifier_`` are fitted on all rows.
+        The setting chosen.
     best_score_ : float
         Its circular accuracy.
     cv_results_ : dict
         ``params``, ``score`` (NaN if skipped) and ``error`` for each setting.
     n_failed_ : int
         How many settings were skipped.
+    adapter_, classifier_ : estimator
+        Fitted on all rows, at the setting chosen.
+    classes_ : ndarray
+        The labels.
     halves_ : tuple of ndarray
         The source rows in each half.
+
+    Examples
+    --------
+    The target is the source, shrunk. A stiff map can only shift the source, and loses.
+
+    >>> X = np.linspace(-1, 1, 30)[:, None]
+    >>> y = np.repeat(["low", "middle", "high"], 10)
+    >>> grid = {"alpha_map": [1e3, 1e-2]}
+    >>> search = CircularSearch(TransportMap(), grid, random_state=0)
+    >>> search.fit(X, y, X_target=X / 10).best_params_
+    {'alpha_map': 0.01}
+    >>> search.predict([[-0.08], [0.0], [0.08]]).tolist()
+    ['low', 'middle', 'high']
     """
 
     __metadata_request__fit = {"X_target": True}  # noqa: RUF012

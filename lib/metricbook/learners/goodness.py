@@ -14,16 +14,16 @@ from metricbook.solvers.labelled_pairs import LabelledPairs
 
 
 class Goodness(NamedTuple):
-    """The three measures on a sample. Smaller is better.
+    """What :func:`source_goodness` measures on a sample. Smaller is better.
 
     Attributes
     ----------
     G1 : float
         The mean loss. It estimates the true risk if the source and margins never saw the sample.
     G2 : float
-        ``sqrt(G1 / alpha) + |source|_F``, the only one that a sample gives exactly.
+        A bound on the learned matrix's norm. It is the only one that a sample gives exactly.
     G3 : float
-        The largest loss. The distribution's own, which Theorem 4.4 needs, is at least as large.
+        The largest loss. The distribution's own, which thesis Theorem 4.4 needs, may be larger.
     """
 
     G1: float
@@ -41,14 +41,21 @@ def source_goodness(
     loss: str = "hinge",
     form: str = "mahalanobis",
 ) -> Goodness:
-    """G1, G2 and G3 of a source, with the options of :class:`~metricbook.TransferMetric`.
+    r"""How well a source metric :math:`M_S` suits rows ``X`` with class labels ``y``.
 
+    With :math:`\hat R` the mean loss over pairs, and :math:`\ell_{ij}` one pair's loss,
+
+    .. math:: G_1 = \hat R(M_S), \quad G_2 = \sqrt{G_1 / \alpha} + \|M_S\|_F,
+        \quad G_3 = \max_{i \ne j} \ell_{ij}(M_S).
+
+    The other arguments are as for :class:`TransferMetric`, but ``alpha`` must be a number.
     Automatic margins follow the source. To compare sources, give the same margins to each, or use
-    :func:`rank_sources`.
+    :func:`rank_sources`. What each measure guarantees is in :doc:`/chapters/transfer-bounds`.
 
     Examples
     --------
-    >>> source_goodness("identity", [[0], [1]], [0, 1], alpha=1, margins=(0, 5))
+    >>> X, y = [[0], [1]], [0, 1]
+    >>> source_goodness("identity", X, y, alpha=1, margins=(0, 5))
     Goodness(G1=4.0, G2=3.0, G3=4.0)
     """
     require_positive("alpha", alpha)
@@ -64,6 +71,17 @@ def rank_sources(
     the features are standardised, and each source is converted to match and scaled to the Euclidean
     mean squared distance. All then share the Euclidean margins. The default ``alpha`` is a
     hundredth of the identity's balanced value. A source that tells no rows apart gets infinity.
+    See :doc:`/chapters/transfer`.
+
+    Examples
+    --------
+    Only the first feature tells the classes apart.
+
+    >>> X, y = [[0, 0], [0, 3], [1, 0], [1, 3]], [0, 0, 1, 1]
+    >>> first, second = np.diag([1, 0]), np.diag([0, 1])
+    >>> sources = {"plain": "identity", "first": first, "second": second}
+    >>> list(rank_sources(sources, X, y))
+    ['first', 'plain', 'second']
     """
     rows, classes = _sample(X, y)
     scaler = StandardScaler().fit(rows)

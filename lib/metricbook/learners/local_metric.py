@@ -28,12 +28,14 @@ from metricbook.solvers.pair_losses import PairProblem, squared_lengths
 
 
 class LocalMetric(RegressorMixin, BaseEstimator):
-    """A distance that returns given values, with one Mahalanobis matrix for each part of space.
+    r"""A distance that returns given values, with one Mahalanobis matrix for each part of space.
 
     k-means cuts the space into clusters. Region j holds the pairs with both ends in cluster j, and
-    region 0 those that span two. In each region, over PSD matrices (thesis Eq 3.5)::
+    region 0 those that span two. For a region's :math:`n_j` pairs, with differences :math:`u_i`
+    and given distances :math:`\Delta_i`, it solves thesis Eq 3.5,
 
-        minimise  mean |(x - x') M (x - x') - distance²|  +  alpha |M|²_F
+    .. math:: \min_{M \succeq 0} \frac{1}{n_j} \sum_i \big| u_i^\top M u_i - \Delta_i^2 \big|
+        + \alpha \|M\|_F^2.
 
     The result is symmetric and non-negative, but with more than one cluster it need not obey the
     triangle inequality. It is derived in :doc:`/chapters/local-metrics`.
@@ -54,8 +56,10 @@ class LocalMetric(RegressorMixin, BaseEstimator):
         "auto" is d(d + 1), twice a matrix's free entries; 1 gives every other region its own.
     centers : array of shape (n_clusters, d) or None
         Fixed cluster centres, in place of k-means. Thesis Theorem 3.1 needs them.
-    tol, max_iter
-        The relative gap at which each region's solve stops, and its most iterations.
+    tol : float
+        The relative gap at which each region's solve stops.
+    max_iter : int
+        The most iterations for each region.
     random_state : int, RandomState or None
         Seeds k-means.
 
@@ -64,17 +68,23 @@ class LocalMetric(RegressorMixin, BaseEstimator):
     matrices_ : ndarray of shape (n_clusters + 1, d, d)
         Index 0 is for pairs that span two clusters; index j is for ``centers_[j - 1]``.
     centers_ : ndarray of shape (n_clusters, d)
-    counts_, alpha_ : ndarray of shape (n_clusters + 1,)
-        Each region's training pairs, and the penalty that its matrix was fitted with.
+        A point belongs to the cluster of the nearest.
+    counts_ : ndarray of shape (n_clusters + 1,)
+        How many training pairs each region has.
+    alpha_ : ndarray of shape (n_clusters + 1,)
+        The penalty that each matrix was fitted with.
     objective_ : float
         The mean over pairs of the objective that their region's matrix minimises.
-    gap_, n_iter_
-        The largest proven relative gap, and the most iterations, of any solve.
+    gap_ : float
+        The largest proven relative gap of any region's solve.
+    n_iter_ : int
+        The most iterations that any took.
 
     Examples
     --------
     >>> pairs = np.random.default_rng(0).normal(size=(500, 2, 2))
-    >>> distances = np.linalg.norm((pairs[:, 0] - pairs[:, 1]) * [3, 1], axis=1)
+    >>> steps = pairs[:, 0] - pairs[:, 1]
+    >>> distances = np.linalg.norm(steps * [3, 1], axis=1)
     >>> model = LocalMetric(n_clusters=2, random_state=0).fit(pairs, distances)
     >>> model.predict([[[0, 0], [1, 4]]]).round(3)
     array([5.])

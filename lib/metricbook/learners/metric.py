@@ -29,7 +29,18 @@ def _distance(estimator: Any, u: ArrayLike, v: ArrayLike, squared: bool = False)
 class LearnedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """A distance that is Euclidean after a learned embedding.
 
-    A linear learner sets ``components_``; a non-linear one overrides ``_embed``.
+    A linear learner sets ``components_``; a non-linear one overrides ``_embed``. The idea is
+    explained in :doc:`/chapters/classic-metrics`.
+
+    Examples
+    --------
+    >>> from metricbook import RVML
+    >>> X, y = np.array([[-1, 5], [-1, -5], [1, 5], [1, -5]]), [0, 0, 1, 1]
+    >>> metric = RVML().fit(X, y)
+    >>> metric.get_mahalanobis_matrix().diagonal().round(2).tolist()
+    [0.5, 0.0]
+    >>> round(metric.get_metric()(X[0], X[3]), 2)
+    1.41
     """
 
     components_: np.ndarray

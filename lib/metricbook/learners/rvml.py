@@ -109,8 +109,9 @@ class RVML(VirtualPointRegression):
 
     .. math:: \min_L \frac1n \|XL - V\|_F^2 + \alpha \|L\|_F^2,
 
-    and measures distances after :math:`x \mapsto L^\top x`. There is no intercept, so centre
-    the features first. Derived in :doc:`/chapters/rvml`.
+    for n rows X and their virtual points V, and measures distances after
+    :math:`x \mapsto L^\top x`. With a kernel, x stands for its image in the kernel's space. There
+    is no intercept, so centre the features first. Derived in :doc:`/chapters/rvml`.
 
     Parameters
     ----------
@@ -132,7 +133,7 @@ class RVML(VirtualPointRegression):
     landmark_rule : str
         The next landmark has the largest ``"min"`` or the largest ``"mean"`` distance to those
         chosen. The thesis's tables use ``"mean"``, which selects many more.
-    random_state : int or None
+    random_state : int, RandomState or None
         Seeds random virtual points and Nyström centres.
 
     Attributes
@@ -146,7 +147,7 @@ class RVML(VirtualPointRegression):
     sigma_ : float
         The bandwidth used.
     classes_ : ndarray
-        The labels, in the order of the output axes for class points.
+        The labels, in the order of the output axes for class points. Not set with your own points.
 
     Examples
     --------

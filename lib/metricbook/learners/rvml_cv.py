@@ -21,7 +21,7 @@ class RVMLCV(VirtualPointRegression):
 
     The result is that of a grid search over RVML followed by a 1-NN classifier: virtual points
     and bandwidth are recomputed in each fold. Ties go to the smallest ``alpha``. The options and
-    attributes not listed here are RVML's.
+    attributes not listed here are RVML's. See :doc:`/chapters/rvml`.
 
     Parameters
     ----------
@@ -40,6 +40,15 @@ class RVMLCV(VirtualPointRegression):
         The candidates, in increasing order.
     cv_scores_ : ndarray
         The accuracy of each fold (rows) at each candidate (columns).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> X, y = load_wine(return_X_y=True)
+    >>> metric = RVMLCV(alphas=[0.1, 100]).fit(scale(X), y)
+    >>> metric.alpha_, metric.cv_scores_.shape
+    (0.1, (5, 2))
     """
 
     def __init__(

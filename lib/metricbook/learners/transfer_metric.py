@@ -31,15 +31,16 @@ VALIDATION_ROWS = 300
 
 
 class TransferMetric(LearnedMetric):
-    """Learn a metric from few labels by staying near one that was learned elsewhere.
+    r"""Learn a metric from few labels by staying near one that was learned elsewhere.
 
-    Thesis Eq 4.1, derived in :doc:`/chapters/transfer`. With δ = 1 for a pair of classmates and -1
-    for strangers, over PSD matrices::
+    Solves thesis Eq 4.1 for a source :math:`M_S` and a loss :math:`\ell`,
 
-        minimise  mean over pairs of  loss(δ ((x - x') M (x - x') - margin))
-                  +  alpha |M - weight · source|²
+    .. math:: \min_{M \succeq 0} \operatorname*{mean}_{\text{pairs}}
+        \ell\big(s \, (u^\top M u - \gamma)\big) + \alpha \|M - \omega M_S\|^2.
 
-    The penalty treats all entries alike, so put the features on one scale first.
+    A pair has the difference u, the sign s, which is 1 for classmates and -1 for strangers, and
+    the margin γ of its kind. The penalty treats all entries alike, so put the features on one scale
+    first. Derived in :doc:`/chapters/transfer`.
 
     Parameters
     ----------
@@ -57,26 +58,38 @@ class TransferMetric(LearnedMetric):
         ``"auto"`` takes the 5th and 95th percentiles of the squared distances under the source, or
         of the Euclidean ones if it is zero.
     loss : "hinge", "absolute", "squared_hinge" or "squared"
+        ``max(t, 0)``, ``|t|``, or the square of either.
     penalty : "frobenius", "l1", "l21" or "trace"
         The norm that is squared.
     form : "mahalanobis" or "bilinear"
         ``"bilinear"`` learns the similarity ``x M x'`` over all square matrices, with the loss of
-        ``1 - δ x M x' / margin`` (thesis Eq 4.25); ``"auto"`` margins are the 95th percentile of
+        ``1 - s x M x' / margin`` (thesis Eq 4.25); ``"auto"`` margins are the 95th percentile of
         its size under the source. It has no distance: use :meth:`pair_score`.
-    tol, max_iter
-        The relative gap at which it stops, and the most iterations.
+    tol : float
+        Stop when ``gap_`` is below this.
+    max_iter : int
+        The most iterations to run.
     random_state : int, RandomState or None
         Seeds the folds.
 
     Attributes
     ----------
-    matrix_, source_ : ndarray of shape (n_features, n_features)
-        The learned matrix, and the source before it is weighted.
+    matrix_ : ndarray of shape (n_features, n_features)
+        The learned matrix, M.
+    source_ : ndarray of shape (n_features, n_features)
+        The source, before it is weighted.
     components_ : ndarray of shape (n_features, n_features)
-        For the Mahalanobis form only.
-    weight_, alpha_, margins_
+        ``transform(X)`` is ``X @ components_.T``. For the Mahalanobis form only.
+    weight_, alpha_ : float
         The values used.
-    objective_, gap_, n_iter_
+    margins_ : tuple of float
+        The margins used, (similar, dissimilar).
+    objective_ : float
+        The value of the objective above.
+    gap_ : float
+        A proven bound on ``(objective_ - optimum) / objective_``.
+    n_iter_ : int
+        The iterations of the final solve.
 
     Notes
     -----

@@ -94,8 +94,8 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         The most iterations to run; None means 500. With batches and neither this nor ``tol``
         given, the fit makes three passes and only reports ``gap_``: each pass is costly, and the
         batches are the larger approximation.
-    random_state : int or None
-        Seeds the batches.
+    random_state : int, RandomState or None
+        Seeds the batches, and the rows that a kernel map then expands on.
 
     Attributes
     ----------
@@ -106,7 +106,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     intercept_ : ndarray
         The constant b.
     sigma_ : float
-        The bandwidth of a kernel map.
+        The bandwidth used, for ``"rbf"``.
     objective_ : float
         The value of the objective above.
     gap_ : float
