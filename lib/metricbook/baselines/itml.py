@@ -28,9 +28,18 @@ COLLAPSE = 100
 
 
 class ITML(LearnedMetric):
-    """Stay near a prior in LogDet divergence, while pairs nearly meet their margins.
+    r"""Stay near a prior in LogDet divergence, while pairs nearly meet their margins.
 
-    Thesis Eq 2.16 (Davis et al. 2007), with slack. See :doc:`/chapters/classic-metrics`.
+    Thesis Eq 2.16 (Davis et al. 2007), with slack; see :doc:`/chapters/classic-metrics`. With the
+    prior :math:`M_0`, and the best slacks put in, it solves
+
+    .. math::
+
+        \min_{M \succ 0} \; & \operatorname{tr}(M M_0^{-1}) - \log\det(M M_0^{-1}) - d \\
+        & + \gamma \sum_{\text{missed pairs}} (r - \log r - 1),
+
+    where r is a pair's squared distance over its margin. A similar pair misses if r > 1, and a
+    dissimilar one if r < 1.
 
     Parameters
     ----------
@@ -53,10 +62,24 @@ class ITML(LearnedMetric):
     Attributes
     ----------
     components_ : ndarray of shape (n_features, n_features)
+        L, with ``M = LᵀL``.
     margins_ : tuple of float
+        The values used.
     pairs_ : ndarray of shape (m, 2)
         The rows in each pair used. Repeats, and pairs that the prior cannot separate, are dropped.
     objective_, gap_, n_iter_
+        The value reached, a bound on its relative excess over the optimum, and the steps taken.
+
+    Examples
+    --------
+    Only the first feature tells these classes apart.
+
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(100) % 2
+    >>> X = np.c_[y + rng.normal(0, 0.1, 100), rng.normal(size=100)]
+    >>> M = ITML(random_state=0).fit(X, y).get_mahalanobis_matrix()
+    >>> bool(M[0, 0] > 10 * M[1, 1])
+    True
     """
 
     def __init__(

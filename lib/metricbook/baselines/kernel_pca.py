@@ -16,6 +16,8 @@ from metricbook.solvers.memory import require_memory, row_blocks
 class KernelPCAMetric(LearnedMetric):
     """Gaussian kernel PCA at the thesis's settings, followed by any metric learner.
 
+    Thesis section 5.5.1; see :doc:`/chapters/baselines`.
+
     Parameters
     ----------
     learner : estimator or None
@@ -28,7 +30,19 @@ class KernelPCAMetric(LearnedMetric):
     Attributes
     ----------
     kernel_pca_ : sklearn.decomposition.KernelPCA
+        The first step. It drops components that have no variance.
     learner_ : estimator or None
+        A fitted clone of ``learner``.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import NearestCentroid
+    >>> from metricbook.baselines import LMNN
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
+    >>> Z = KernelPCAMetric(LMNN()).fit(X[:100], y[:100]).transform(X)
+    >>> NearestCentroid().fit(Z[:100], y[:100]).score(Z[100:], y[100:]) > 0.9
+    True
     """
 
     def __init__(

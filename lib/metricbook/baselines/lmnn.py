@@ -14,11 +14,19 @@ from metricbook.solvers.quasi_newton import descend, principal_axes
 
 
 class LMNN(LearnedMetric):
-    """Pull each example's nearest classmates in, and push strangers a margin beyond them.
+    r"""Pull each example's nearest classmates in, and push strangers a margin beyond them.
 
-    Thesis Eq 2.21 (Weinberger et al. 2005), by L-BFGS on a factor of M. The classmates are chosen
-    by Euclidean distance, so put the features on one scale first. Every iteration looks at all
-    pairs, a block at a time. See :doc:`/chapters/classic-metrics`.
+    Thesis Eq 2.21 (Weinberger et al. 2005); see :doc:`/chapters/classic-metrics`. Write
+    :math:`D_{ij} = \|L (x_i - x_j)\|^2`, μ for ``pull``, and :math:`j \in T_i` for the nearest
+    classmates of row i. By L-BFGS, it solves
+
+    .. math::
+
+        \min_L \; \sum_i \sum_{j \in T_i} \Big( \mu D_{ij}
+        + (1 - \mu) \sum_{y_l \ne y_i} [1 + D_{ij} - D_{il}]_+ \Big).
+
+    The classmates are chosen by Euclidean distance, so put the features on one scale first. Every
+    iteration looks at all pairs, a block at a time.
 
     There is no penalty, so with about as many features as rows the optimum overfits. Then choose a
     small ``max_iter`` by validation (:doc:`/chapters/baselines`).
@@ -35,10 +43,23 @@ class LMNN(LearnedMetric):
     Attributes
     ----------
     components_ : ndarray of shape (rank of the centred X, n_features)
+        L.
     objective_, n_iter_
+        The value reached, and the steps taken.
     gap_ : float
         A proven bound on the relative distance to the optimum. It is far above the true one, so
         it does not decide when to stop.
+
+    Examples
+    --------
+    Only the first feature tells these classes apart.
+
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(100) % 2
+    >>> X = np.c_[y + rng.normal(0, 0.1, 100), rng.normal(size=100)]
+    >>> M = LMNN().fit(X, y).get_mahalanobis_matrix()
+    >>> bool(M[0, 0] > 10 * M[1, 1])
+    True
     """
 
     def __init__(
@@ -77,9 +98,16 @@ class LMNN(LearnedMetric):
 
 
 class GBLMNN(LearnedMetric):
-    """LMNN's linear map, plus regression trees boosted on the same loss (after Kedem et al. 2012).
+    r"""LMNN's linear map, plus regression trees boosted on the same loss (after Kedem et al. 2012).
 
-    Each tree is fitted to the negative gradient, and added with a step that lowers the loss.
+    See :doc:`/chapters/baselines`. It lowers the objective of :class:`LMNN`, with
+
+    .. math::
+
+        D_{ij} = \|\phi(x_i) - \phi(x_j)\|^2, \qquad \phi(x) = L x + \sum_t \eta_t h_t(x).
+
+    Each tree :math:`h_t` is fitted to the negative gradient, and its step :math:`\eta_t` is halved
+    until the loss falls.
 
     Parameters
     ----------
@@ -95,8 +123,17 @@ class GBLMNN(LearnedMetric):
     linear_ : LMNN
         The starting point.
     trees_ : list of (float, DecisionTreeRegressor)
-        Each step and its tree.
+        Each step and its tree, which sees features that are centred and divided by their range.
     objective_ : float
+        The value reached.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
+    >>> model = GBLMNN(n_estimators=10, random_state=0).fit(X, y)
+    >>> model.objective_ < model.linear_.objective_
+    True
     """
 
     def __init__(

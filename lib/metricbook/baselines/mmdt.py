@@ -13,12 +13,17 @@ from metricbook.solvers.quasi_newton import descend
 
 
 class MMDT(ClassifierMixin, BaseEstimator):
-    """Linear SVMs shared by two domains, and an affine map of the target into the source.
+    r"""Linear SVMs shared by two domains, and an affine map of the target into the source.
 
-    After Hoffman et al. (2013); it needs a few labelled target rows. With a 1 appended to each
-    row, and h the squared hinge summed over one-against-the-rest classifiers, it alternates on::
+    After Hoffman et al. (2013); see :doc:`/chapters/baselines`. It needs a few labelled target
+    rows. A 1 is appended to each row, and ℓ is the squared hinge, summed over one-against-the-rest
+    classifiers Θ. It alternates between Θ and W in
 
-        |coef|² / 2  +  |W - I|² / 2  +  C_source Σ h(coef x)  +  C_target Σ h(coef W x_target)
+    .. math::
+
+        \min_{\Theta, \, W} \; & \tfrac12 \|\Theta\|_F^2
+        + C_{\text{source}} \sum_{\text{source}} \ell(\Theta x, y) \\
+        & + \tfrac12 \|W - I\|_F^2 + C_{\text{target}} \sum_{\text{target}} \ell(\Theta W x, y).
 
     Like any SVM, it expects standardised features.
 
@@ -32,9 +37,23 @@ class MMDT(ClassifierMixin, BaseEstimator):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_classes, n_features + 1), or one row for two classes
+    coef_ : ndarray of shape (n_classes, n_features + 1)
+        Θ. It has one row for two classes.
     map_ : ndarray of shape (n_features + 1, n_features + 1)
+        W.
     classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> y = np.arange(100) % 2
+    >>> X = np.random.default_rng(0).normal(0, 0.3, (100, 2))
+    >>> X[:, 0] += 2 * y - 1
+    >>> turned = X[:, ::-1] * [-1, 1]
+    >>> model = MMDT().fit(X, y, X_target=turned[:6], y_target=y[:6])
+    >>> test = turned[6:], y[6:]
+    >>> model.score(*test) > 0.9 > MMDT().fit(X, y).score(*test)
+    True
     """
 
     __metadata_request__fit = {"X_target": True, "y_target": True}  # noqa: RUF012

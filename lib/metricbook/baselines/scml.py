@@ -48,10 +48,19 @@ class _Compositional(BaseEstimator):
 
 
 class SCML(LearnedMetric, _Compositional):
-    """A sparse, non-negative mix of locally discriminant directions, fitted to triplets.
+    r"""A sparse, non-negative mix of locally discriminant directions, fitted to triplets.
 
-    Thesis Eq 2.23 (Shi et al. 2014). Triplets are chosen by Euclidean distance, so put the features
-    on one scale first. See :doc:`/chapters/classic-metrics`.
+    Thesis Eq 2.23 (Shi et al. 2014); see :doc:`/chapters/classic-metrics`. Each triplet in T is a
+    row i, a near classmate j and a near stranger l. Over the weights of directions :math:`b_k`, it
+    solves
+
+    .. math::
+
+        \min_{w \ge 0} \; & \frac{1}{|T|} \sum_{(i, j, l) \in T} [1 + D_{ij} - D_{il}]_+
+        + \alpha \sum_k w_k, \\
+        & D_{ij} = \sum_k w_k \big( b_k^\top (x_i - x_j) \big)^2.
+
+    Triplets are chosen by Euclidean distance, so put the features on one scale first.
 
     Parameters
     ----------
@@ -75,6 +84,17 @@ class SCML(LearnedMetric, _Compositional):
         All the directions, in units of the data's spread, and their weights.
     objective_, gap_, n_iter_
         As for :class:`LMNN`.
+
+    Examples
+    --------
+    Only the first feature tells these classes apart.
+
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.arange(100) % 2
+    >>> X = np.c_[y + rng.normal(0, 0.1, 100), rng.normal(size=100)]
+    >>> M = SCML(n_basis=30, random_state=0).fit(X, y).get_mahalanobis_matrix()
+    >>> bool(M[0, 0] > 10 * M[1, 1])
+    True
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -111,20 +131,38 @@ class SCML(LearnedMetric, _Compositional):
 
 
 class LocalSCML(ClassifierMixin, _Compositional):
-    """SCML with weights that vary smoothly, and the nearest-neighbour rule that goes with it.
+    r"""SCML with weights that vary smoothly, and the nearest-neighbour rule that goes with it.
 
-    The weight of each basis that :class:`SCML` kept becomes the square of an affine function of 40
-    kernel principal components (after Shi et al. 2014). The penalty is ``alpha`` times the mean
-    total weight. A distance uses the weights at its first point, so it is not symmetric and there
-    is no ``transform``. The options are those of :class:`SCML`.
+    After Shi et al. (2014); see :doc:`/chapters/baselines`. Let z(x) hold 40 kernel principal
+    components and a 1. Each weight that :class:`SCML` kept becomes
+    :math:`w_k(x) = w_k \, (a_k^\top z(x))^2`, and it seeks a local solution of
+
+    .. math::
+
+        \min_a \; \frac{1}{|T|} \sum_{(i, j, l) \in T} [1 + D_{ij} - D_{il}]_+
+        + \frac{\alpha}{n} \sum_{i, k} w_k(x_i).
+
+    :math:`D_{ij}` uses the weights at :math:`x_i`, so it is not symmetric and there is no
+    ``transform``. The options are those of :class:`SCML`.
 
     Attributes
     ----------
     global_ : SCML
         The starting point.
     coef_ : ndarray
-        From the kernel features, the last of them constant, to a factor on each of its components.
-    classes_, objective_, n_iter_
+        The vectors a as columns, one for each of its components.
+    classes_ : ndarray
+        The labels.
+    objective_, n_iter_
+        The value reached, and the steps taken.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, y = make_circles(200, noise=0.1, factor=0.4, random_state=0)
+    >>> model = LocalSCML(n_basis=30, random_state=0).fit(X[:100], y[:100])
+    >>> model.score(X[100:], y[100:]) > 0.9
+    True
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:

@@ -43,10 +43,12 @@ class _SubspaceAdapter(LearnedMetric):
 
 
 class GFK(_SubspaceAdapter):
-    """The geodesic flow kernel (after Gong et al. 2012), as a metric for both domains.
+    r"""The geodesic flow kernel (after Gong et al. 2012), as a metric for both domains.
 
-    M is the mean projection onto the subspaces along the shortest path from the source's principal
-    subspace to the target's. Derived in :doc:`/chapters/baselines`.
+    Derived in :doc:`/chapters/baselines`. Let the orthonormal columns of P(t) follow the shortest
+    path from the source's principal subspace to the target's. M is the mean projection on the way:
+
+    .. math:: M = \int_0^1 P(t) P(t)^\top \, dt.
 
     Parameters
     ----------
@@ -56,8 +58,19 @@ class GFK(_SubspaceAdapter):
     Attributes
     ----------
     components_ : ndarray of shape (2 n_components, n_features)
-    angles_ : ndarray
-        The principal angles between the two subspaces.
+        L, with ``M = LᵀL``.
+    angles_ : ndarray of shape (n_components,)
+        The principal angles between the two subspaces, in radians.
+
+    Examples
+    --------
+    >>> t = np.linspace(-1, 1, 20)[:, None]
+    >>> model = GFK(n_components=1).fit(t * [1, 0], X_target=t * [1, 1])
+    >>> np.degrees(model.angles_).round()
+    array([45.])
+    >>> model.get_mahalanobis_matrix().round(2)
+    array([[0.82, 0.32],
+           [0.32, 0.18]])
     """
 
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:
@@ -79,10 +92,15 @@ class GFK(_SubspaceAdapter):
 
 
 class SubspaceAlignment(_SubspaceAdapter):
-    """Project the source onto its principal subspace, and then onto the target's.
+    r"""Project the source onto its principal subspace, and then onto the target's.
 
-    The method is that of Fernando et al. (2013). The fit is skada's. This class gives it the
-    interface of ``AdaptedClassifier``.
+    The method is that of Fernando et al. (2013); see :doc:`/chapters/baselines`. With the two
+    domains' principal axes as the columns of P and Q, it solves
+
+    .. math:: \min_A \; \|P A - Q\|_F^2,
+
+    and maps centred rows by PA in the source and by Q in the target. The fit is skada's. This class
+    gives it the interface of :class:`~metricbook.AdaptedClassifier`.
 
     Parameters
     ----------
@@ -94,6 +112,15 @@ class SubspaceAlignment(_SubspaceAdapter):
     components_, target_components_ : ndarray of shape (n_components, n_features)
         The maps of the two domains, once each is centred.
     mean_, target_mean_ : ndarray of shape (n_features,)
+        The two centres.
+
+    Examples
+    --------
+    >>> source = np.random.default_rng(0).normal(size=(50, 3)) * [5, 2, 0.1]
+    >>> target = source + 10
+    >>> model = SubspaceAlignment(n_components=2).fit(source, X_target=target)
+    >>> np.allclose(model.transform(source), model.transform_target(target))
+    True
     """
 
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:

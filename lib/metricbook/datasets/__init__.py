@@ -1,4 +1,13 @@
-"""Bundled, downloaded and generated data sets."""
+"""Bundled, downloaded and generated data sets.
+
+:doc:`/docs/data` gives each one's source and licence, and :doc:`/chapters/your-data` reads a table
+of your own. A ``make_`` function simulates its data. A ``load_`` function never touches the
+network: if it needs a download, it raises :class:`MissingDataError` with the command to run.
+
+>>> wine = load_classification("wine")
+>>> wine.X.shape, set(wine.y.tolist())
+((178, 13), {0, 1, 2})
+"""
 
 from metricbook.datasets.classification import (
     load_classification,

@@ -35,6 +35,18 @@ def load_classification(name: str) -> Labelled:
 
     Bundled: breast, digits, ionosphere, letter, pima, scale and wine. Downloaded: isolet, splice,
     svmguide1, and the SURF counts of amazon, caltech, dslr and webcam.
+
+    Returns
+    -------
+    Labelled
+        Raw features ``X`` and labels ``y``. If there is a standard split, the first ``n_train``
+        rows are for training; otherwise ``n_train`` is None.
+
+    Examples
+    --------
+    >>> scale = load_classification("scale")
+    >>> scale.X[1].tolist(), str(scale.y[1])
+    ([1.0, 1.0, 1.0, 2.0], 'right')
     """
     if name in DOMAINS:
         return load_office_caltech(name)
@@ -57,7 +69,11 @@ def load_classification(name: str) -> Labelled:
 
 
 def load_office_caltech(domain: str, features: str = "surf") -> Labelled:
-    """One domain of Office-Caltech, as ``"surf"``, ``"decaf6"`` or ``"googlenet"`` features."""
+    """One domain of Office-Caltech, as ``"surf"``, ``"decaf6"`` or ``"googlenet"`` features.
+
+    The domains are amazon, caltech, dslr and webcam; caltech has no GoogLeNet features. The result
+    is as for :func:`load_classification`. Needs ``metricbook fetch office_caltech_FEATURES``.
+    """
     stem = "Caltech10" if domain == "caltech" else domain
     files = {"surf": f"{stem}_SURF_L10", "decaf6": f"{domain}_decaf", "googlenet": domain}
     if domain not in DOMAINS or features not in files or (domain, features) == _NOT_PUBLISHED:
@@ -71,6 +87,7 @@ def load_office_split(source: str, target: str, run: int) -> tuple[np.ndarray, .
     """One of Hoffman et al.'s 20 splits of the SURF rows, numbered from 0.
 
     It gives the indices of the labelled source rows, the labelled target rows and the test rows.
+    Needs ``metricbook fetch office_caltech_splits``.
     """
     if source == target or not {source, target} <= set(DOMAINS) or run not in range(20):
         raise ValueError(f"Office-Caltech has no split {run!r} from {source!r} to {target!r}.")

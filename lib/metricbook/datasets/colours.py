@@ -15,8 +15,7 @@ COMBVD_SUBSETS = ("bfd-d65", "bfd-c", "bfd-m", "leeds", "rit-dupont", "witt")
 
 
 class Judgements(NamedTuple):
-    """Pairs of CIE XYZ colours, the white that they were seen against, and how far apart they
-    looked. The white has Y = 1."""
+    """The colour differences that :func:`load_combvd` returns and describes."""
 
     xyz: np.ndarray
     white: np.ndarray
@@ -24,7 +23,13 @@ class Judgements(NamedTuple):
 
 
 def load_munsell() -> np.ndarray:
-    """The reflectances of 1,269 matte Munsell patches, one a row, from 380 to 780 nm by 5."""
+    """The reflectances of 1,269 matte Munsell patches, one a row, from 380 to 780 nm by 5.
+
+    Examples
+    --------
+    >>> load_munsell().shape
+    (1269, 81)
+    """
     return np.loadtxt(DATA / "bundled" / "munsell.csv", delimiter=",", skiprows=1) / 1e4
 
 
@@ -42,6 +47,12 @@ def load_camera(name: str) -> np.ndarray:
     """A camera's red, green and blue spectral sensitivities, as three columns.
 
     Two cameras come with colour-science; the others need ``metricbook fetch camera_ssf``.
+
+    Examples
+    --------
+    >>> peaks = load_camera("Nikon 5100 (NPL)").argmax(axis=0)
+    >>> (380 + 5 * peaks).tolist()
+    [595, 530, 460]
     """
     if name in BUNDLED_CAMERAS:
         return _resample(colour_science().MSDS_CAMERA_SENSITIVITIES[name])
@@ -58,7 +69,19 @@ def load_camera(name: str) -> np.ndarray:
 
 
 def load_combvd(subset: str) -> Judgements:
-    """One of the six parts of the COMBVD data. Needs ``metricbook fetch combvd``."""
+    """One of the six parts of the COMBVD data. Needs ``metricbook fetch combvd``.
+
+    The parts are bfd-d65, bfd-c, bfd-m, leeds, rit-dupont and witt.
+
+    Returns
+    -------
+    xyz : ndarray of shape (n, 2, 3)
+        Pairs of CIE XYZ colours. The three arrays come as a named tuple.
+    white : ndarray of shape (3,)
+        The white that they were seen against, which has Y = 1.
+    differences : ndarray of shape (n,)
+        How far apart people judged them.
+    """
     if subset not in COMBVD_SUBSETS:
         raise ValueError(f"COMBVD has no {subset!r}. Choose from: {', '.join(COMBVD_SUBSETS)}.")
     content = json.loads(downloaded(f"combvd/{subset}.json").read_bytes())

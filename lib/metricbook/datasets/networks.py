@@ -10,7 +10,10 @@ DREAM3 = ("Ecoli1", "Ecoli2", "Yeast1", "Yeast2", "Yeast3")
 
 
 def load_cora() -> tuple[np.ndarray, np.ndarray]:
-    """Which of 1,433 words each of 2,708 papers uses, and which pairs share a citation."""
+    """Which of 1,433 words each of 2,708 papers uses, and which pairs share a citation.
+
+    Needs ``metricbook fetch cora``.
+    """
     with np.load(downloaded("cora/cora.npz")) as content:
         words, cites = (
             sparse.csr_array(
@@ -23,7 +26,10 @@ def load_cora() -> tuple[np.ndarray, np.ndarray]:
 
 
 def load_dream3(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A simulated network of ten genes: four series of 21 steps, and whether i regulates j."""
+    """A simulated network of ten genes: four series of 21 steps, and whether i regulates j.
+
+    The names are Ecoli1, Ecoli2, Yeast1, Yeast2 and Yeast3. Needs ``metricbook fetch dream3``.
+    """
     if name not in DREAM3:
         raise ValueError(f"No network is called {name!r}. Choose from: {', '.join(DREAM3)}.")
     levels = pd.read_table(
@@ -43,6 +49,12 @@ def make_network_series(
 
     A variable keeps half its value and is pushed by two others: by one's tanh, and by a bump around
     zero in the other, which has no linear trend.
+
+    Examples
+    --------
+    >>> series, edges = make_network_series(p=5, random_state=0)
+    >>> series.shape, edges.sum(axis=0).tolist()
+    ((4, 30, 5), [2, 2, 2, 2, 2])
     """
     rng, index = np.random.default_rng(random_state), np.arange(p)
     first, second = np.array([rng.choice(np.delete(index, j), 2, replace=False) for j in index]).T

@@ -16,7 +16,13 @@ PHOTOGRAPHS = {
 
 
 def load_photograph(name: str) -> np.ndarray:
-    """The astronaut, cat, coffee or rocket photograph, as uint8 RGB. Needs scikit-image."""
+    """The astronaut, cat, coffee or rocket photograph, as uint8 RGB. Needs scikit-image.
+
+    Examples
+    --------
+    >>> load_photograph("cat").shape
+    (300, 451, 3)
+    """
     from PIL import Image
 
     if name not in PHOTOGRAPHS:

@@ -9,7 +9,15 @@ _MOONS_CENTRE = np.array([0.5, 0.25])
 def make_rotated_moons(
     n: int, degrees: float = 0, random_state: int | np.random.RandomState | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Two interleaved half-circles with noise 0.1, centred and turned anticlockwise."""
+    """Two interleaved half-circles with noise 0.1, centred and turned anticlockwise.
+
+    Examples
+    --------
+    >>> X, y = make_rotated_moons(100, random_state=0)
+    >>> turned, _ = make_rotated_moons(100, degrees=180, random_state=0)
+    >>> np.allclose(turned, -X)
+    True
+    """
     X, y = make_moons(n, noise=0.1, random_state=random_state)
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return (X - _MOONS_CENTRE) @ np.array([[cos, sin], [-sin, cos]]), y
@@ -27,6 +35,13 @@ def make_hill_pairs(
 
     The map is a disc of diameter 1. Pairs are 0.01 to 0.05 apart on it, and each distance is off
     by a uniform relative error of at most ``noise``.
+
+    Examples
+    --------
+    >>> pairs, distances = make_hill_pairs(100, noise=0, random_state=0)
+    >>> on_the_map = np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=1)
+    >>> pairs.shape, bool(np.all(distances > on_the_map - 1e-12))
+    ((100, 2, 2), True)
     """
     rng = np.random.default_rng(random_state)
     headings = np.exp(2j * np.pi * rng.random((2, n)))

@@ -24,6 +24,7 @@ class UserTable:
     features : DataFrame
         Floats, under the file's names, indexed by the file's row numbers.
     labels : ndarray of str, or None
+        None only for a table that is read with ``like`` and has no such column.
     notes : list of str
         Whatever was left out or looks suspicious.
     """
@@ -43,11 +44,14 @@ def read_table(
     encoding: str = "utf-8-sig",
     sheet: str = "",
 ) -> UserTable:
-    """Read a CSV, TSV or xlsx file of up to 50 MB, whose other columns are all numbers.
+    r"""Read a CSV, TSV or xlsx file of up to 50 MB: a column of classes, and columns of numbers.
+
+    See :doc:`/chapters/your-data`. Whatever is ambiguous is an error that names the row.
 
     Parameters
     ----------
     path : str or Path
+        The file. Its separator, and any title above its header, are found.
     label : str
         The name of the column of classes. Letter case and stray spaces do not matter in names.
     ignore : list of str
@@ -58,6 +62,23 @@ def read_table(
         ``"auto"`` takes the mark from the numbers, and refuses if they do not settle it.
     encoding, sheet : str
         For a text file that is not UTF-8, and for a workbook with several such tables.
+
+    Returns
+    -------
+    :class:`UserTable`
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> text = "My plants\nheight;kind\n1,5;fern\n0,25;moss\n"
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "plants.csv")
+    ...     _ = path.write_text(text)
+    ...     table = read_table(path, "kind")
+    >>> table.features["height"].tolist(), table.labels.tolist()
+    ([1.5, 0.25], ['fern', 'moss'])
+    >>> table.notes
+    ['Skipped rows above the header: 1.']
     """
     if decimal not in ("auto", ".", ","):
         raise ValueError(f"decimal must be 'auto', '.' or ',', not {decimal!r}.")

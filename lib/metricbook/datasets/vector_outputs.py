@@ -14,6 +14,12 @@ def load_wind(month: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean wind at 200 hPa in a month from 1 to 12, as two arrays of shape (73, 144, 2).
 
     The first has longitude and latitude in degrees; the second has m/s eastward and northward.
+
+    Examples
+    --------
+    >>> places, velocities = load_wind(1)
+    >>> places[0, 1].tolist(), velocities.shape
+    ([2.5, -90.0], (73, 144, 2))
     """
     if month not in range(1, 13):
         raise ValueError(f"month must be from 1 to 12, not {month!r}.")
@@ -23,7 +29,10 @@ def load_wind(month: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def load_multi_output(name: str) -> tuple[np.ndarray, np.ndarray]:
-    """``"energy"``: buildings' heating and cooling loads. ``"water"``: 14 species in rivers."""
+    """``"energy"``: buildings' heating and cooling loads. ``"water"``: 14 species in rivers.
+
+    It gives the features and the outputs. Needs ``metricbook fetch mulan``.
+    """
     if name not in MULTI_OUTPUT:
         raise ValueError(f"No data set is called {name!r}. Choose from: {', '.join(MULTI_OUTPUT)}.")
     stem, p = MULTI_OUTPUT[name]

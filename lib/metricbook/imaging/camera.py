@@ -62,8 +62,7 @@ class Camera:
 
 
 class ColourPairs(NamedTuple):
-    """Simulated shots. Each has two 8-bit colours, the true ΔE00 of the two patches in daylight,
-    the patches' rows in ``load_munsell()``, and the camera's place in the list."""
+    """The shots that :func:`simulate_colour_pairs` returns and describes."""
 
     rgb: np.ndarray
     delta_e: np.ndarray
@@ -89,6 +88,32 @@ def simulate_colour_pairs(
     """Simulate ``n`` shots of pairs of similar patches, shared equally among ``cameras``.
 
     The two patches of a shot have the same light, exposure and error of white balance.
+
+    Parameters
+    ----------
+    n : int
+        The number of shots; the default is the size of the thesis's data.
+    cameras : list of str
+        Names that :func:`~metricbook.datasets.load_camera` knows.
+    random_state : int, Generator or None
+        Seeds the patches, the conditions and the noise.
+
+    Returns
+    -------
+    rgb : ndarray of shape (n, 2, 3)
+        The two 8-bit colours of each shot. The four arrays come as a named tuple.
+    delta_e : ndarray of shape (n,)
+        The true ΔE00 of the two patches in daylight.
+    patches : ndarray of shape (n, 2)
+        Their rows in :func:`~metricbook.datasets.load_munsell`.
+    camera : ndarray of shape (n,)
+        The camera's place in ``cameras``.
+
+    Examples
+    --------
+    >>> shots = simulate_colour_pairs(100, random_state=0)
+    >>> shots.rgb.shape, np.bincount(shots.camera).tolist()
+    ((100, 2, 3), [50, 50])
     """
     require_positive("n", n, integer=True)
     if isinstance(cameras, str) or not len(cameras):

@@ -20,9 +20,13 @@ def seamless_clone(
     n_samples: int = 500,
     random_state: Seed = None,
 ) -> np.ndarray:
-    """Copy the masked part of ``source`` into ``target`` by Poisson editing (Pérez et al. 2003).
+    r"""Copy the masked part of ``source`` into ``target`` by Poisson editing (Pérez et al. 2003).
 
-    Derived in :doc:`/chapters/transport-applications`.
+    Derived in :doc:`/chapters/transport-applications`. Let E hold the pairs of adjacent pixels with
+    an end in the mask, and g the source's steps across them, mapped if ``gradients`` asks. Among
+    the images f that equal the target outside the mask, it solves
+
+    .. math:: \min_f \; \sum_{(a, b) \in E} \|f_b - f_a - g_{ab}\|^2.
 
     Parameters
     ----------
@@ -48,6 +52,15 @@ def seamless_clone(
     -------
     ndarray
         A new image of the target's shape and type. uint8 is clipped to its range; floats are not.
+
+    Examples
+    --------
+    A bright spot keeps its contrast, and loses its dark surroundings.
+
+    >>> source = np.uint8([[10, 10, 60, 10, 10]])
+    >>> target = np.full((1, 5), 100, np.uint8)
+    >>> seamless_clone(source, target, [[0, 1, 1, 1, 0]]).tolist()
+    [[100, 100, 150, 100, 100]]
     """
     if not isinstance(gradients, TransportMap):
         require_choice("gradients", gradients, ("plain", "linear", "rbf"))

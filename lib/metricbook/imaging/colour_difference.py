@@ -15,7 +15,13 @@ from metricbook.learners.options import check_pairs
 
 
 def srgb_to(space: str, rgb: ArrayLike) -> np.ndarray:
-    """Read values from 0 to 255 as sRGB, and convert them to ``"Lab"`` or ``"Luv"``."""
+    """Read values from 0 to 255 as sRGB, and convert them to ``"Lab"`` or ``"Luv"``.
+
+    Examples
+    --------
+    >>> srgb_to("Lab", [255, 0, 0]).round()
+    array([53., 80., 67.])
+    """
     if space not in ("Lab", "Luv"):
         raise ValueError(f"space must be 'Lab' or 'Luv', not {space!r}.")
     colour, values = colour_science(), np.asarray(rgb)
@@ -33,27 +39,51 @@ def xyz_to_lab(xyz: np.ndarray, white: np.ndarray) -> np.ndarray:
 
 
 def euclidean(pairs: ArrayLike) -> np.ndarray:
-    """The straight-line distance within each pair. In CIELAB, this is ΔEab."""
+    """The straight-line distance within each pair. In CIELAB, this is ΔEab.
+
+    Examples
+    --------
+    >>> euclidean([[[50, 0, 0], [50, 3, 4]]])
+    array([5.])
+    """
     ends = check_pairs(pairs)
     return np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
 
 
 def delta_e00(pairs: ArrayLike) -> np.ndarray:
-    """The CIEDE2000 difference within each pair of CIELAB colours."""
+    """The CIEDE2000 difference within each pair of CIELAB colours.
+
+    Examples
+    --------
+    >>> greys = [[50, 0, 0], [50, 3, 4]]
+    >>> oranges = [[50, 60, 80], [50, 63, 84]]
+    >>> delta_e00([greys, oranges]).round(1)
+    array([5.3, 0.9])
+    """
     ends = check_pairs(pairs, 3)
     return colour_science().difference.delta_E_CIE2000(ends[:, 0], ends[:, 1])
 
 
 def mean_error(reference: ArrayLike, estimate: ArrayLike) -> float:
-    """The mean absolute difference (thesis Eq 3.17)."""
+    """The mean absolute difference (thesis Eq 3.17).
+
+    Examples
+    --------
+    >>> mean_error([1, 2], [2, 4])
+    1.5
+    """
     return float(np.abs(np.subtract(*_two_vectors(reference, estimate))).mean())
 
 
 def stress(reference: ArrayLike, estimate: ArrayLike) -> float:
-    """STRESS (thesis Eq 3.18): the percentage of error left after the best rescaling.
+    r"""STRESS (thesis Eq 3.18): the percentage of error left after the best rescaling.
 
-    It is 100 times the sine of the angle between the two vectors.
+    For a reference r and an estimate e, it is 100 times the sine of the angle between them:
 
+    .. math:: 100 \, \min_s \frac{\|r - s e\|}{\|r\|}.
+
+    Examples
+    --------
     >>> round(stress([3, 4], [4, 3]), 6)
     28.0
     """

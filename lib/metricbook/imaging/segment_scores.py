@@ -9,7 +9,16 @@ from sklearn.metrics import rand_score
 
 
 def probabilistic_rand_index(labels: ArrayLike, references: Sequence[ArrayLike]) -> float:
-    """The chance that a random reference agrees on whether two random pixels share a segment."""
+    """The chance that a random reference agrees on whether two random pixels share a segment.
+
+    ``labels`` has shape (height, width), and ``references`` is a list of such arrays.
+
+    Examples
+    --------
+    >>> same, other = [[5, 5, 7, 7]], [[0, 0, 0, 1]]
+    >>> probabilistic_rand_index([[0, 0, 1, 1]], [same, other])
+    0.75
+    """
     ours, theirs = _check(labels, references)
     return float(np.mean([rand_score(each.ravel(), ours.ravel()) for each in theirs]))
 
@@ -18,6 +27,11 @@ def boundary_displacement_error(labels: ArrayLike, references: Sequence[ArrayLik
     """The mean distance in pixels from one boundary to the other, both ways, over all references.
 
     It is undefined, and an error, if any segmentation has a single segment.
+
+    Examples
+    --------
+    >>> boundary_displacement_error([[0, 1, 1, 1]], [[[0, 0, 0, 1]]])
+    2.0
     """
     ours, theirs = _check(labels, references)
     edge, *others = map(boundaries, [ours, *theirs])

@@ -37,6 +37,20 @@ def segment(
         From pairs of colours, of shape (n, 2, channels), to their n distances; for instance a
         fitted ``LocalMetric.predict``. Its scale does not matter: the filter's bandwidth is the
         mean distance between adjacent pixels.
+    n_segments, min_size : int
+        The most segments, and the fewest pixels in one.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+        Each pixel's segment, numbered from 0.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(size=(20, 20, 3))
+    >>> image[:, 15:] += 10
+    >>> np.bincount(segment(image, n_segments=2).ravel())
+    array([300, 100])
     """
     return segment_levels(image, distance, [n_segments], min_size)[n_segments]
 
@@ -44,7 +58,17 @@ def segment(
 def segment_levels(
     image: ArrayLike, distance: Distance, counts: Iterable[int], min_size: int = 50
 ) -> dict[int, np.ndarray]:
-    """:func:`segment` for several numbers of segments, at the cost of one."""
+    """:func:`segment` for several numbers of segments, at the cost of one.
+
+    It returns the labels for each of the ``counts``. Coarser segments are unions of finer ones.
+
+    Examples
+    --------
+    >>> image = [[0, 0, 1, 1, 9, 9]]
+    >>> levels = segment_levels(image, euclidean, [2, 3], min_size=1)
+    >>> levels[3], levels[2]
+    (array([[0, 0, 1, 1, 2, 2]]), array([[0, 0, 0, 0, 1, 1]]))
+    """
     if not isinstance(counts, Iterable):
         raise ValueError(f"counts must be a list of numbers of segments, not {counts!r}.")
     counts = sorted(counts, reverse=True)

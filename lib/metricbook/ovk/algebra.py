@@ -19,7 +19,17 @@ class Kernel(BaseEstimator, ABC):
     """A function from two rows to a p × p matrix, whose Gram matrices are PSD.
 
     ``K + L``, ``2 * K`` and ``Gaussian(1.0) * K`` are kernels too. Options nest as an estimator's
-    do, so a grid search can vary ``kernel__sigma``.
+    do, so a grid search can vary ``kernel__sigma``. See :doc:`/chapters/vector-valued`.
+
+    Examples
+    --------
+    >>> from metricbook.ovk import CurlFree, Decomposable
+    >>> K = Decomposable(sigma=1.0) + 0.5 * CurlFree(sigma=2.0)
+    >>> X, C = np.random.default_rng(0).normal(size=(2, 5, 2))
+    >>> K.gram(X).shape
+    (10, 10)
+    >>> np.allclose(K.apply(X, X, C).ravel(), K.gram(X) @ C.ravel())
+    True
     """
 
     # Or NumPy would treat ``np.float64(2) * K`` as an array of objects.

@@ -25,14 +25,18 @@ WIDTHS, RIDGES = (0.35, 0.5, 0.7, 1.0, 1.5), np.logspace(-6, 0, 13)
 
 
 class OKVAR(BaseEstimator):
-    """Forecast several variables from their last values, and infer which acts on which.
+    r"""Forecast several variables from their last values, and infer which acts on which.
 
     After Lim et al. (2015); the formulation is ours, and is derived in :doc:`/chapters/networks`.
     Each variable is standardised and regressed on its own last value. What that leaves, r, is
-    standardised and fitted by ``h(x) = b + Σ_j k(x, x_j) B c_j``, with a Gaussian k, over C and a
-    PSD matrix B::
+    standardised and fitted by :math:`h(x) = b + \sum_j k(x, x_j) B c_j`, with a Gaussian k. Over n
+    steps, it seeks
 
-        minimise  mean_t |h(x_t) - r_t|²  +  ridge |C|²_F  +  lasso |C|_1  +  stiffness |B - I|²_F
+    .. math::
+
+        \min_{b, \, C, \, B \succeq 0} \; & \frac1n \sum_{t=1}^n \|h(x_t) - r_t\|^2
+        + \text{ridge} \, \|C\|_F^2 \\
+        & + \text{lasso} \, \|C\|_1 + \text{stiffness} \, \|B - I\|_F^2.
 
     Parameters
     ----------
@@ -51,9 +55,12 @@ class OKVAR(BaseEstimator):
     network_ : ndarray of shape (p, p)
         ``[i, j]`` scores the edge from i to j: the root mean square of ``∂h_j / ∂x_i`` over the
         training states. The diagonal is zero.
-    coef_, output_matrix_ : ndarray
+    coef_, output_matrix_ : ndarray of shape (n, p) and (p, p)
         C and B.
-    sigma_, ridge_, lasso_, objectives_, objective_, n_iter_
+    sigma_, ridge_, lasso_ : float
+        The values used.
+    objectives_, objective_, n_iter_
+        The objective after each round, the last of those, and the number of rounds.
 
     Examples
     --------

@@ -37,7 +37,19 @@ def settle_alpha(alpha: Any, kernel: Kernel, X: np.ndarray) -> float:
 
 
 class VectorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A sum of functions, one for each summand of a kernel; by default ``Σ_j K(x, x_j) c_j``."""
+    """A sum of functions, one for each summand of a kernel; by default ``Σ_j K(x, x_j) c_j``.
+
+    :doc:`/chapters/vector-valued` uses the parts to split a field in two.
+
+    Examples
+    --------
+    >>> from metricbook.ovk import CurlFree, DivergenceFree, OVKRidge
+    >>> X = np.random.default_rng(0).normal(size=(30, 2))
+    >>> model = OVKRidge(CurlFree() + DivergenceFree()).fit(X, np.tanh(X))
+    >>> spreading, turning = model.predict_parts(X)
+    >>> np.allclose(spreading + turning, model.predict(X))
+    True
+    """
 
     kernel_: Kernel
     X_fit_: np.ndarray

@@ -23,12 +23,18 @@ from metricbook.solvers.memory import require_memory, row_blocks
 class FourierFeatures:
     """Features that are each a cosine or a sine of the input, times a direction among the outputs.
 
+    :func:`~metricbook.ovk.random_features` draws them, and has an example. See
+    :doc:`/chapters/many-kernels`.
+
     Attributes
     ----------
-    frequencies : ndarray of shape (n_waves, d)
-    waves, summand : ndarray of shape (n_features,)
-        Which of the cosines and then the sines each feature uses, and which term of the kernel.
-    directions : ndarray of shape (n_features, p)
+    frequencies : ndarray of shape (n_waves × n_summands, d)
+        Each gives a cosine and a sine.
+    waves, summand : ndarray of shape (F,)
+        For each of the F features, its place among the cosines and then the sines, and its term of
+        the kernel.
+    directions : ndarray of shape (F, p)
+        The vector that each feature's wave multiplies.
     """
 
     frequencies: np.ndarray
@@ -42,7 +48,7 @@ class FourierFeatures:
         return np.hstack([np.cos(phases), np.sin(phases)])
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Φ, of shape (len(X) p, n_features), with ``Φ Φᵀ`` near the kernel's Gram matrix."""
+        """Φ, of shape (len(X) p, F), with ``Φ Φᵀ`` near the kernel's Gram matrix."""
         values = self.scalars(check_array(X, dtype=float))[:, self.waves]
         return (values[:, None] * self.directions.T).reshape(-1, len(self.waves))
 
@@ -50,10 +56,33 @@ class FourierFeatures:
 def random_features(
     kernel: Kernel, X: ArrayLike, n_waves: int = 300, random_state: Seed = None
 ) -> FourierFeatures:
-    """Draw ``n_waves`` frequencies for each summand. ``X`` gives the dimension, and any ``sigma``.
+    r"""Draw a feature map Φ with :math:`\mathbb{E}\, \Phi(x) \Phi(z)^\top = K(x, z)`.
 
     The error in the kernel falls as one over the root of ``n_waves``. A curl-free kernel's features
-    are exactly gradients, and a divergence-free kernel's have exactly no divergence.
+    are exactly gradients, and a divergence-free kernel's have exactly no divergence. Derived in
+    :doc:`/chapters/many-kernels`.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        A function of ``x - z``, and so with no linear factor.
+    X : array of shape (n, d)
+        It gives the dimension, and any ``sigma`` that is None.
+    n_waves : int
+        The frequencies drawn for each summand.
+    random_state : int, RandomState or None
+        Seeds them.
+
+    Returns
+    -------
+    :class:`~metricbook.ovk.features.FourierFeatures`
+
+    Examples
+    --------
+    >>> K, X = CurlFree(1.0), np.random.default_rng(0).normal(size=(5, 2))
+    >>> Phi = random_features(K, X, n_waves=5000, random_state=0).transform(X)
+    >>> bool(np.abs(Phi @ Phi.T - K.gram(X)).max() < 0.1)
+    True
     """
     require_positive("n_waves", n_waves, integer=True)
     rows, rng = check_array(X, dtype=float), check_random_state(random_state)
@@ -91,9 +120,12 @@ def _draw(
 
 
 class RandomFeatureRidge(VectorRegressor):
-    """:class:`OVKRidge` on random features: linear time in the rows, and constant memory.
+    r""":class:`OVKRidge` on random features: linear time in the rows, and constant memory.
 
-    Derived in :doc:`/chapters/many-kernels`.
+    Derived in :doc:`/chapters/many-kernels`. With Φ from :func:`random_features`, it predicts
+    :math:`\Phi(x) w`, where w solves
+
+    .. math:: \min_w \; \frac1n \sum_{i=1}^n \|\Phi(x_i) w - y_i\|^2 + \alpha \|w\|^2.
 
     Parameters
     ----------
@@ -102,21 +134,23 @@ class RandomFeatureRidge(VectorRegressor):
     n_waves : int
         The frequencies drawn for each summand. A narrow kernel, or many dimensions, needs more.
     random_state : int, RandomState or None
+        Seeds them.
 
     Attributes
     ----------
     features_ : FourierFeatures
         For a decomposable kernel, those of its scalar part.
-    coef_ : ndarray of shape (n_features, p)
-        The vector by which each feature's wave is multiplied.
+    coef_ : ndarray of shape (F, p)
+        The vector by which each of the F features' waves is multiplied.
     kernel_, alpha_
         The values used.
 
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(5000, 2))
-    >>> model = RandomFeatureRidge(CurlFree(2.0), 1e-8, n_waves=50, random_state=0).fit(X, 2 * X)
-    >>> model.predict([[1.0, 0.5]]).round(2)
+    >>> K = CurlFree(sigma=2.0)
+    >>> model = RandomFeatureRidge(K, 1e-8, n_waves=50, random_state=0)
+    >>> model.fit(X, 2 * X).predict([[1.0, 0.5]]).round(2)
     array([[2., 1.]])
     """
 

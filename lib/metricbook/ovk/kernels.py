@@ -14,9 +14,20 @@ from metricbook.solvers.distances import gaussian_kernel, squared_distances
 class Constant(Kernel):
     """``K(x, z) = A``, whose functions are constants. Add it to a kernel for an intercept.
 
+    See :doc:`/chapters/vector-valued`.
+
     Parameters
     ----------
-    A : PSD matrix of shape (p, p), or None for the identity
+    A : PSD matrix of shape (p, p), or None
+        None is the identity.
+
+    Examples
+    --------
+    >>> from metricbook.ovk import OVKRidge
+    >>> K = Decomposable(base="linear") + Constant()
+    >>> line = OVKRidge(K, 1e-9).fit([[1.0], [2.0]], [7.0, 9.0])
+    >>> line.predict([[0.0]]).round(3)
+    array([5.])
     """
 
     def __init__(self, A: Any = None) -> None:
@@ -46,12 +57,16 @@ class Constant(Kernel):
 class Decomposable(Constant):
     """``K(x, z) = k(x, z) A``: k says which inputs are alike, and A which outputs.
 
+    See :doc:`/chapters/vector-valued`.
+
     Parameters
     ----------
-    A : PSD matrix of shape (p, p), or None for the identity, which leaves outputs independent
+    A : PSD matrix of shape (p, p), or None
+        None is the identity, which leaves the outputs independent.
     sigma : float or None
         The Gaussian's bandwidth; None takes the mean distance between training rows.
     base : "rbf" or "linear"
+        Whether k is :class:`Gaussian` or :class:`Linear`.
 
     Examples
     --------
@@ -119,13 +134,24 @@ class _FieldKernel(Kernel):
 
 
 class CurlFree(_FieldKernel):
-    """Minus the Hessian of a Gaussian in ``x - z``. Its functions are gradients.
+    r"""Minus the Hessian of a Gaussian in ``x - z``. Its functions are gradients.
+
+    Derived in :doc:`/chapters/vector-valued`. It has as many outputs as features. With
+    :math:`u = (x - z) / \sigma`,
+
+    .. math:: K(x, z) = \frac{e^{-\|u\|^2 / 2}}{\sigma^2} \, (I - u u^\top).
 
     Parameters
     ----------
     sigma : float or None
         The bandwidth. ``K(x, x)`` is the identity over ``sigma²``, so write ``sigma**2 * K`` for a
         kernel without units. None takes the mean distance between training rows, and does that.
+
+    Examples
+    --------
+    >>> CurlFree(sigma=1.0).gram([[1.0, 1.0]], [[0.0, 0.0]]).round(3)
+    array([[ 0.   , -0.368],
+           [-0.368,  0.   ]])
     """
 
     def _profile(self, squares: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
@@ -134,13 +160,27 @@ class CurlFree(_FieldKernel):
 
 
 class DivergenceFree(_FieldKernel):
-    """A Gaussian's Hessian, less its Laplacian times the identity. Its fields have no sources.
+    r"""A Gaussian's Hessian, less its Laplacian times the identity. Its fields have no sources.
+
+    Derived in :doc:`/chapters/vector-valued`. It has as many outputs as features, d. With
+    :math:`u = (x - z) / \sigma`,
+
+    .. math::
+
+        K(x, z) = \frac{e^{-\|u\|^2 / 2}}{\sigma^2} \,
+        \big( u u^\top + (d - 1 - \|u\|^2) I \big).
 
     Parameters
     ----------
     sigma : float or None
         As for :class:`CurlFree`. ``K(x, x)`` is ``(d - 1) / sigma²`` times the identity, so on a
         line the kernel is zero.
+
+    Examples
+    --------
+    >>> DivergenceFree(sigma=1.0).gram([[1.0, 1.0]], [[0.0, 0.0]]).round(3)
+    array([[0.   , 0.368],
+           [0.368, 0.   ]])
     """
 
     def _profile(self, squares: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:

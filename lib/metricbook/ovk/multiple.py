@@ -30,12 +30,16 @@ def require_norm(norm: Any) -> None:
 
 
 class MultipleKernelRidge(VectorRegressor):
-    """Ridge regression that learns which of several kernels suit the data.
+    r"""Ridge regression that learns which of several kernels suit the data.
 
-    After Kadri et al. (2012), and derived in :doc:`/chapters/many-kernels`. Over the functions and
-    the weights d ≥ 0, with ``|d|_norm ≤ 1``::
+    After Kadri et al. (2012), and derived in :doc:`/chapters/many-kernels`. Over one function and
+    one weight for each kernel, and with q for ``norm``, it solves
 
-        minimise  mean_i |Σ_k f_k(x_i) - y_i|²  +  alpha Σ_k |f_k|²_k / d_k
+    .. math::
+
+        \min_{f, \, d} \; & \frac1n \sum_{i=1}^n \Big\| \sum_k f_k(x_i) - y_i \Big\|^2
+        + \alpha \sum_k \frac{\|f_k\|_{K_k}^2}{d_k} \\
+        \text{subject to} \; & d \ge 0, \quad \|d\|_q \le 1.
 
     Parameters
     ----------
@@ -43,25 +47,29 @@ class MultipleKernelRidge(VectorRegressor):
         Each is first divided by its mean diagonal entry. None is three Gaussians, with a quarter, a
         half and all of the mean distance as their widths.
     alpha : float
+        The weight of the penalty.
     norm : float
-        The p of the ℓp constraint. 1 picks few kernels, and larger values share the weight out.
+        At least 1, which picks few kernels. Larger values share the weight out.
     tol, max_iter
         The relative gap at which it stops, and the most ridge fits.
 
     Attributes
     ----------
     weights_ : ndarray of shape (n_kernels,)
-    kernel_ : Kernel
-        The weighted sum.
+        The weights d.
+    kernel_, coef_, X_fit_
+        The weighted sum of the kernels, and the :class:`OVKRidge` solution for it.
     objectives_ : ndarray
         The objective after each step.
-    coef_, objective_, gap_, n_iter_
+    objective_, gap_, n_iter_
+        The value reached, a bound on its relative excess over the optimum, and the ridge fits made.
 
     Examples
     --------
     >>> from metricbook.ovk import CurlFree, DivergenceFree
     >>> X = np.random.default_rng(0).normal(size=(30, 2))
-    >>> MultipleKernelRidge([CurlFree(), DivergenceFree()]).fit(X, np.tanh(X)).weights_.round(1)
+    >>> model = MultipleKernelRidge([CurlFree(), DivergenceFree()])
+    >>> model.fit(X, np.tanh(X)).weights_.round(1)
     array([1., 0.])
     """
 

@@ -17,11 +17,17 @@ HEIRS, DAMPING, REWEIGHT_EVERY = 16, 1e-3, 100
 
 
 class OnlineRegressor(VectorRegressor):
-    """One gradient step in the kernel's space for each example, keeping the newest ones.
+    r"""One gradient step in the kernel's space for each example, keeping the newest ones.
 
     After Audiffren and Kadri (2013); the formulation is ours, and is derived in
-    :doc:`/chapters/many-kernels`. Each example adds ``rate K(·, x) (y - f(x)) / |K(x, x)|``. Once
-    the memory is full, the oldest term is projected onto its 16 nearest neighbours and dropped.
+    :doc:`/chapters/many-kernels`. An example (x, y) makes the step
+
+    .. math::
+
+        f \leftarrow f + \text{rate} \, \frac{K(\cdot, x) \, (y - f(x))}{\|K(x, x)\|_2}.
+
+    Once the memory is full, the oldest term is projected onto its 16 nearest neighbours and
+    dropped.
 
     Parameters
     ----------
@@ -38,11 +44,15 @@ class OnlineRegressor(VectorRegressor):
     Attributes
     ----------
     X_fit_ : ndarray of shape (at most memory, d)
+        The rows kept, oldest first.
     coef_ : ndarray of shape (n_kernels, at most memory, p)
+        Their coefficients under each kernel.
     kernels_ : list of Kernel
         Each divided by its mean diagonal entry on the first batch.
     weights_ : ndarray of shape (n_kernels,)
+        The next step's K is the sum of the kernels with these weights.
     n_seen_ : int
+        The number of examples so far.
     cumulative_error_ : float
         The sum of squared errors, each made before its example was learned.
     forgotten_ : float

@@ -28,17 +28,22 @@ ALPHAS, SMOOTHINGS = np.logspace(-8, 0, 17), (0, 0.3, 3, 30)
 
 
 class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Regress into the feature space of a kernel on the outputs, and decode from there.
+    r"""Regress into the feature space of a kernel on the outputs, and decode from there.
 
     After Brouard et al. (2011); the formulation is ours, and is derived in
-    :doc:`/chapters/networks`. With φ the output kernel's features, and Λ the Laplacian of the graph
-    that joins each row, labelled or not, to its ten nearest::
+    :doc:`/chapters/networks`. Let φ be the output kernel's features, and Λ the Laplacian of the
+    graph that joins each row, labelled or not, to its ten nearest, scaled to a mean degree of 1.
+    With n labelled rows and μ for ``smoothing``, it solves
 
-        minimise  mean_i |h(x_i) - φ(y_i)|²  +  alpha (|h|² + smoothing · trace(h(X)ᵀ Λ h(X)))
+    .. math::
+
+        \min_h \; & \frac1n \sum_{i=1}^n \|h(x_i) - \phi(y_i)\|^2 + \alpha \|h\|^2 \\
+        & + \alpha \mu \sum_{j, l} \Lambda_{jl} \, \langle h(x_j), h(x_l) \rangle.
 
     Parameters
     ----------
     kernel : "rbf", "linear", Gaussian or Linear
+        The kernel between inputs.
     output_kernel : the same, "label" or "precomputed"
         ``"label"`` is 1 between equal labels of any type, and otherwise 0. With ``"precomputed"``,
         y is the kernel's matrix between the training outputs.
@@ -51,11 +56,14 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     Attributes
     ----------
-    alpha_, smoothing_ : float
+    alpha_, smoothing_, kernel_, output_kernel_
+        The values used. The last is None for a precomputed kernel.
     loo_errors_ : ndarray of shape (n_smoothings, n_alphas)
         Mean squared distances in the output kernel's space.
+    X_fit_ : ndarray of shape (all rows, d)
+        The labelled rows, and then the others.
     coef_ : ndarray of shape (all rows, labelled rows)
-        ``h(x)`` is ``k(x, X_fit_) coef_ φ(y)``, once both are centred.
+        ``h(x)`` is ``k(x, X_fit_) coef_ φ(y)``, once h and φ are centred.
 
     Examples
     --------

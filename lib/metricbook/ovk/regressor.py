@@ -13,15 +13,19 @@ from metricbook.solvers.proximal import PenalisedLeastSquares
 
 
 class OVKRegressor(VectorRegressor):
-    """Learn ``f(x) = Σ_j K(x, x_j) c_j`` with penalties on the coefficients, by FISTA.
+    r"""Learn ``f(x) = Σ_j K(x, x_j) c_j`` with penalties on the coefficients, by FISTA.
 
-    Derived in :doc:`/chapters/vector-valued`::
+    Derived in :doc:`/chapters/vector-valued`. With the :math:`c_j` as the rows of C, it solves
 
-        minimise  mean_i |f(x_i) - y_i|²  +  ridge |C|²_F  +  lasso |C|_1
-                  +  group_lasso Σ_j |c_j|_2  +  penalty(C)
+    .. math::
 
-    ``ridge`` with ``lasso`` is the elastic net. This ridge is on the coefficients, and not on the
-    function's norm as in :class:`OVKRidge`, which is much faster when sparsity is not wanted.
+        \min_C \; & \frac1n \sum_{i=1}^n \|f(x_i) - y_i\|^2
+        + \text{ridge} \, \|C\|_F^2 + \text{lasso} \, \|C\|_1 \\
+        & + \lambda_{\text{group}} \sum_{j=1}^n \|c_j\|_2 + \text{penalty}(C),
+
+    where :math:`\lambda_{\text{group}}` is ``group_lasso``. ``ridge`` with ``lasso`` is the elastic
+    net. This ridge is on the coefficients, and not on the function's norm as in :class:`OVKRidge`,
+    which is much faster when sparsity is not wanted.
 
     Parameters
     ----------
@@ -39,17 +43,21 @@ class OVKRegressor(VectorRegressor):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n, p)
+    coef_, X_fit_ : ndarray of shape (n, p) and (n, d)
+        C, and the training rows.
     kernel_ : Kernel
+        The kernel used.
     lipschitz_ : float
         Twice the Gram matrix's squared norm, over n. The step is its inverse.
     objective_, gap_, n_iter_
+        The value reached, a bound on its relative excess over the optimum, and the steps taken.
 
     Examples
     --------
     >>> import numpy as np
     >>> X = np.linspace(0, 6, 40)[:, None]
-    >>> model = OVKRegressor(ridge=0, group_lasso=0.01).fit(X, np.c_[np.sin(X), np.cos(X)])
+    >>> Y = np.c_[np.sin(X), np.cos(X)]
+    >>> model = OVKRegressor(ridge=0, group_lasso=0.01).fit(X, Y)
     >>> bool(model.coef_.any(axis=1).sum() < 10)
     True
     """

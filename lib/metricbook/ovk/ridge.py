@@ -12,12 +12,13 @@ from metricbook.ovk.gram import SOLVERS, Gram
 
 
 class OVKRidge(VectorRegressor):
-    """Learn a vector-valued function, with what is known of its structure put in the kernel.
+    r"""Learn a vector-valued function, with what is known of its structure put in the kernel.
 
-    Derived in :doc:`/chapters/vector-valued`. There is no intercept, so centre the outputs or add
-    a :class:`Constant` to the kernel::
+    Derived in :doc:`/chapters/vector-valued`. Over the kernel's space of functions, it solves
 
-        minimise  mean_i |f(x_i) - y_i|²  +  alpha |f|²_K
+    .. math:: \min_f \; \frac1n \sum_{i=1}^n \|f(x_i) - y_i\|^2 + \alpha \|f\|_K^2.
+
+    There is no intercept, so centre the outputs or add a :class:`Constant` to the kernel.
 
     Parameters
     ----------
@@ -34,18 +35,22 @@ class OVKRidge(VectorRegressor):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n, p)
-        The c in ``f(x) = Σ_j K(x, X_fit_[j]) c_j``.
-    kernel_, alpha_, solver_
+    coef_, X_fit_ : ndarray of shape (n, p) and (n, d)
+        The c and the x in ``f(x) = Σ_j K(x, x_j) c_j``.
+    kernel_, alpha_
         The values used.
+    solver_ : "low-rank", "direct" or "cg"
+        The route taken.
     objective_, gap_, n_iter_
+        The value reached, a bound on its relative excess over the optimum, and the steps taken.
 
     Examples
     --------
     >>> from metricbook.ovk import DivergenceFree
     >>> X = np.random.default_rng(0).normal(size=(50, 2))
-    >>> whirl = OVKRidge(DivergenceFree(sigma=3.0), 1e-9).fit(X, X[:, ::-1] * [-1, 1])
-    >>> whirl.predict([[1.0, 0.5]]).round(2)
+    >>> whirl = X[:, ::-1] * [-1, 1]
+    >>> model = OVKRidge(DivergenceFree(sigma=3.0), 1e-9).fit(X, whirl)
+    >>> model.predict([[1.0, 0.5]]).round(2)
     array([[-0.5,  1. ]])
     """
 

@@ -27,7 +27,22 @@ class ScalarKernel(BaseEstimator, ABC):
 
 
 class Gaussian(ScalarKernel):
-    """``exp(-|x - z|² / (2 sigma²))``. None takes the mean distance between training rows."""
+    r"""The scalar kernel :math:`\exp(-\|x - z\|^2 / (2 \sigma^2))`.
+
+    It may multiply a :class:`Kernel`. See :doc:`/chapters/vector-valued`.
+
+    Parameters
+    ----------
+    sigma : float or None
+        The bandwidth; None takes the mean distance between training rows.
+
+    Examples
+    --------
+    >>> from metricbook.ovk import Constant
+    >>> (Gaussian(1.0) * Constant(np.eye(2))).gram([[0.0]], [[1.0]]).round(3)
+    array([[0.607, 0.   ],
+           [0.   , 0.607]])
+    """
 
     def __init__(self, sigma: Any = None) -> None:
         self.sigma = sigma
@@ -43,7 +58,17 @@ class Gaussian(ScalarKernel):
 
 
 class Linear(ScalarKernel):
-    """The inner product ``x · z``."""
+    r"""The scalar kernel :math:`x^\top z`.
+
+    It may multiply a :class:`Kernel`. See :doc:`/chapters/vector-valued`.
+
+    Examples
+    --------
+    >>> from metricbook.ovk import Constant
+    >>> quadratic = Linear() * (Linear() * Constant())
+    >>> quadratic.gram([[1.0, 2.0]], [[3.0, 1.0]])
+    array([[25.]])
+    """
 
     def __call__(self, X: np.ndarray, Z: np.ndarray) -> np.ndarray:
         return X @ Z.T
