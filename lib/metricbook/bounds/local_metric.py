@@ -41,22 +41,22 @@ class LocalMetricBounds:
 
     @property
     def norm(self) -> float:
-        """Eq B.2: the largest Frobenius norm of a learned matrix."""
+        """The largest Frobenius norm of a learned matrix (Eq B.2)."""
         return self.max_distance / sqrt(self.alpha)
 
     @property
     def loss(self) -> float:
-        """Lemma 3.1: the largest loss of a learned matrix on any pair."""
+        """The largest loss of a learned matrix on any pair (Lemma 3.1)."""
         return max(self.norm, self.max_distance**2)
 
     @property
     def lipschitz(self) -> float:
-        """Lemma 3.2: the loss's Lipschitz constant in the matrix."""
+        """The loss's Lipschitz constant in the matrix (Lemma 3.2)."""
         return self.diameter**2
 
     @property
     def stability(self) -> float:
-        """Lemma 3.3: β, such that replacing one of n pairs moves any loss by at most β/n.
+        """β, such that replacing one of n pairs moves any loss by at most β/n (Lemma 3.3).
 
         By Lemma 3.4, β/n also bounds the mean of true risk minus training risk.
         """

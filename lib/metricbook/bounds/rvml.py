@@ -41,22 +41,22 @@ class RVMLBounds:
 
     @property
     def norm(self) -> float:
-        """Lemma D.1: the largest Frobenius norm of a learned matrix."""
+        """The largest Frobenius norm of a learned matrix (Lemma D.1)."""
         return self.v_radius / sqrt(self.alpha)
 
     @property
     def loss(self) -> float:
-        """Lemma 5.1: the largest loss of a learned matrix on any example."""
+        """The largest loss of a learned matrix on any example (Lemma 5.1)."""
         return (self.v_radius + self.x_radius * self.norm) ** 2
 
     @property
     def lipschitz(self) -> float:
-        """Lemma 5.2: the loss's Lipschitz constant among matrices within :attr:`norm`."""
+        """The loss's Lipschitz constant among matrices within :attr:`norm` (Lemma 5.2)."""
         return 2 * self.x_radius * sqrt(self.loss)
 
     @property
     def stability(self) -> float:
-        """Lemma 5.3: β, such that replacing one of n examples moves any loss by at most β/n."""
+        """β, such that replacing one of n examples moves any loss by at most β/n (Lemma 5.3)."""
         return 2 * self.lipschitz**2 / self.alpha
 
     def generalisation_gap(self, n: float, delta: float = 0.05) -> float:

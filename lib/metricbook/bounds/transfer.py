@@ -20,11 +20,14 @@ from metricbook.bounds.stability import require_probability
 
 
 class LossConstants(NamedTuple):
-    """A loss's ``slope`` in the metric's value, and its admissibility constants σ and m."""
+    """What the bounds need to know of a loss."""
 
     slope: float
+    """Its Lipschitz constant in the metric's value."""
     sigma: float
+    """σ. Two pairs' losses differ by at most 2σ + m, if only one of the pairs shares a class."""
     m: float
+    """The most by which they differ otherwise."""
 
 
 def lipschitz_constants(
@@ -86,7 +89,7 @@ class TransferBounds:
 
     @property
     def stability(self) -> float:
-        """Lemma 4.2: β, such that replacing one of n examples moves any loss by at most β/n."""
+        """β, such that replacing one of n examples moves any loss by at most β/n (Lemma 4.2)."""
         return 4 * self.lipschitz**2 / self.alpha
 
     def radius(self, source_loss: float) -> float:

@@ -139,8 +139,10 @@ class CircularSearch(_TargetClassifier):
         ``params``, ``score`` (NaN if skipped) and ``error`` for each setting.
     n_failed_ : int
         How many settings were skipped.
-    adapter_, classifier_ : estimator
-        Fitted on all rows, at the setting chosen.
+    adapter_ : estimator
+        The adapter at that setting, fitted on all rows.
+    classifier_ : estimator
+        The classifier, fitted on the mapped source.
     classes_ : ndarray
         The labels.
     halves_ : tuple of ndarray

@@ -62,9 +62,9 @@ class TransferMetric(LearnedMetric):
     penalty : "frobenius", "l1", "l21" or "trace"
         The norm that is squared.
     form : "mahalanobis" or "bilinear"
-        ``"bilinear"`` learns the similarity ``x M x'`` over all square matrices, with the loss of
-        ``1 - s x M x' / margin`` (thesis Eq 4.25); ``"auto"`` margins are the 95th percentile of
-        its size under the source. It has no distance: use :meth:`pair_score`.
+        ``"bilinear"`` learns the similarity :math:`x^\top M z` over all square matrices, with the
+        loss of :math:`1 - s \, x^\top M z / \gamma` (thesis Eq 4.25); ``"auto"`` margins are the
+        95th percentile of its size under the source. It has no distance: use :meth:`pair_score`.
     tol : float
         Stop when ``gap_`` is below this.
     max_iter : int
@@ -80,8 +80,10 @@ class TransferMetric(LearnedMetric):
         The source, before it is weighted.
     components_ : ndarray of shape (n_features, n_features)
         ``transform(X)`` is ``X @ components_.T``. For the Mahalanobis form only.
-    weight_, alpha_ : float
-        The values used.
+    weight_ : float
+        The weight used.
+    alpha_ : float
+        The penalty used.
     margins_ : tuple of float
         The margins used, (similar, dissimilar).
     objective_ : float
