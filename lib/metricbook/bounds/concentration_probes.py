@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.stats import binom
 
+from metricbook.bounds.shares import exact_quantile
+
 
 def shrunk_mean_gap(n: int, alpha: float, p: float = 0.4, delta: float = 0.05) -> float:
     """The exact ``1 - delta`` quantile of the gap, for a ridge on n tosses of a coin.
@@ -11,9 +13,7 @@ def shrunk_mean_gap(n: int, alpha: float, p: float = 0.4, delta: float = 0.05) -
     """
     heads = np.arange(n + 1)
     gaps = (p - heads / n) * (1 - 2 * heads / n / (1 + alpha))
-    return float(
-        np.quantile(gaps, 1 - delta, weights=binom.pmf(heads, n, p), method="inverted_cdf")
-    )
+    return exact_quantile(gaps, binom.pmf(heads, n, p), 1 - delta)
 
 
 def threshold_gaps(n: int, rng: np.random.Generator, n_draws: int = 400) -> tuple[float, float]:

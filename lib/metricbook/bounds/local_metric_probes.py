@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import binom
 
 from metricbook.bounds.local_metric import LocalMetricBounds
+from metricbook.bounds.shares import exact_quantile, largest_shares
 from metricbook.solvers.pair_interior_point import solve_pairs
 from metricbook.solvers.pair_losses import PairProblem
 
@@ -47,7 +48,7 @@ def random_shares(alpha: float, rng: np.random.Generator, n_draws: int = 30) -> 
         D *= diameter / np.maximum(1, np.linalg.norm(D, axis=1, keepdims=True))
         distances = rng.uniform(-0.5, 2, n + 1).clip(0)
         draws.append(lemma_shares(D, distances, LocalMetricBounds(alpha, 2.0, diameter)))
-    return {lemma: max(draw[lemma] for draw in draws) for lemma in draws[0]}
+    return largest_shares(draws)
 
 
 def coin_shares(alpha: float, p: float, n: int = 50, delta: float = 0.05) -> dict[str, float]:
@@ -56,13 +57,10 @@ def coin_shares(alpha: float, p: float, n: int = 50, delta: float = 0.05) -> dic
     heads, bounds = np.arange(n + 1), LocalMetricBounds(alpha, 2.0)
     M = np.array([_fit(np.ones((n, 1)), 2.0 * (heads[:n] < k), alpha).item() for k in heads])
     gaps, chances = (p - heads / n) * (np.abs(M - 4) - M), binom.pmf(heads, n, p)
-
-    def quantile(values: np.ndarray) -> float:
-        return float(np.quantile(values, 1 - delta, weights=chances, method="inverted_cdf"))
-
+    size, gap = (exact_quantile(each, chances, 1 - delta) for each in (np.abs(gaps), gaps))
     return {
         "mean gap": n * float(chances @ gaps) / bounds.stability,
         "gap change": float(np.abs(np.diff(gaps)).max()) / bounds.gap_change(n),
-        "region gap": quantile(np.abs(gaps)) / bounds.region_gap(n, delta),
-        "overall gap": quantile(gaps) / bounds.generalisation_gap(n, 1, delta),
+        "region gap": size / bounds.region_gap(n, delta),
+        "overall gap": gap / bounds.generalisation_gap(n, 1, delta),
     }

@@ -15,6 +15,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from metricbook.bounds.stability import stability_gap
+from metricbook.learners.options import require_positive
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class RVMLBounds:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 < value < np.inf:
-                raise ValueError(f"{name} must be a positive number, not {value!r}.")
+            require_positive(name, value)
 
     @property
     def norm(self) -> float:

@@ -6,6 +6,7 @@ A share above 1 would refute the lemma. Examples and virtual points lie in unit 
 import numpy as np
 
 from metricbook.bounds.rvml import RVMLBounds
+from metricbook.bounds.shares import largest_shares
 from metricbook.solvers.regression import linear_path
 
 
@@ -55,7 +56,7 @@ def random_shares(alpha: float, rng: np.random.Generator, n_draws: int = 200) ->
         V = X @ rng.normal(size=(d, p)) + rng.uniform(0, 2) * rng.normal(size=(n + 1, p))
         X, V = (A / np.maximum(1, np.linalg.norm(A, axis=1, keepdims=True)) for A in (X, V))
         draws.append(lemma_shares(X[1:], V[1:], (X[0], V[0]), alpha))
-    return {lemma: max(draw[lemma] for draw in draws) for lemma in draws[0]}
+    return largest_shares(draws)
 
 
 def pair_hinge(

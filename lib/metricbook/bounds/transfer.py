@@ -13,10 +13,11 @@ The gap of Theorem 4.4 shrinks with the source's largest loss, G3:
 """
 
 from dataclasses import dataclass
-from math import inf, log, sqrt
+from math import log, sqrt
 from typing import NamedTuple
 
 from metricbook.bounds.stability import require_probability
+from metricbook.learners.options import require_positive
 
 
 class LossConstants(NamedTuple):
@@ -79,8 +80,7 @@ class TransferBounds:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not 0 < value < inf:
-                raise ValueError(f"{name} must be a positive number, not {value!r}.")
+            require_positive(name, value)
 
     @property
     def lipschitz(self) -> float:

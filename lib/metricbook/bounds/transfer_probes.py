@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.stats import multinomial
 
+from metricbook.bounds.shares import exact_quantile, largest_shares
 from metricbook.bounds.transfer import LossConstants, TransferBounds
 from metricbook.solvers.biased_metric import NORMS, solve_biased
 from metricbook.solvers.labelled_pairs import LabelledPairs
@@ -47,11 +48,7 @@ def tight_shares(alpha: float, n: int = 50) -> dict[str, float]:
         draws.append(replacement_shares(X[:, None], y, np.eye(1), (0, 5), alpha))
     y = np.array([0.0, 1, 0, 1])
     draws.append(replacement_shares(y[:, None], y, np.zeros((1, 1)), (0, 0.5 / alpha), alpha))
-    return _largest(draws)
-
-
-def _largest(draws: list[dict[str, float]]) -> dict[str, float]:
-    return {name: max(draw[name] for draw in draws) for name in draws[0]}
+    return largest_shares(draws)
 
 
 def random_shares(alpha: float, rng: np.random.Generator, n_draws: int = 30) -> dict[str, float]:
@@ -63,7 +60,7 @@ def random_shares(alpha: float, rng: np.random.Generator, n_draws: int = 30) -> 
         X /= 2 * np.maximum(1, np.linalg.norm(X, axis=1, keepdims=True))
         margins, y = (rng.uniform(0, 0.5), rng.uniform(0.5, 2)), rng.integers(2, size=n + 2)
         draws.append(replacement_shares(X, y, root @ root.T, margins, alpha))
-    return _largest(draws)
+    return largest_shares(draws)
 
 
 def die_shares(
@@ -100,18 +97,15 @@ def die_shares(
     def change(values: np.ndarray) -> float:
         return float(np.abs(values[:, None] - values)[neighbours].max())
 
-    def percentile(values: np.ndarray) -> float:
-        return float(np.quantile(values, 0.95, weights=weights, method="inverted_cdf"))
-
     allowed = [bounds.hinge_gap(n, margins[1], G2) for G2 in G2s]
     return {
         "Theorem 4.1": weights @ excess / bounds.average_excess(n),
         "Lemma 4.3": weights @ gap / bounds.average_excess(n),
         "Lemma 4.4": change(gap) / bounds.gap_change(n, margins[1], 2 * G2s.max()),
-        "Theorems 4.2 and 4.3": percentile(gap / allowed),
+        "Theorems 4.2 and 4.3": exact_quantile(gap / allowed, weights, 0.95),
         "Lemma 4.6": weights @ worst / bounds.mean_worst_gap(n, G3),
         "Lemma 4.7": change(worst) / bounds.worst_gap_change(n, G3),
-        "Theorem 4.4": percentile(gap) / bounds.rademacher_gap(n, G3),
+        "Theorem 4.4": exact_quantile(gap, weights, 0.95) / bounds.rademacher_gap(n, G3),
     }
 
 
