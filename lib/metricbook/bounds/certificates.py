@@ -14,7 +14,7 @@ from metricbook.learners.local_metric import LocalMetric
 from metricbook.learners.options import Seed, check_pairs, require_positive
 from metricbook.learners.rvml import VirtualPointRegression
 from metricbook.learners.transfer_metric import TransferMetric
-from metricbook.solvers.labelled_pairs import LabelledPairs
+from metricbook.solvers.labelled_pairs import value_losses
 
 ROUND_OFF = 1 + 1e-9
 
@@ -123,14 +123,11 @@ def _pair_losses(
     if distance:
         first = second = first - second
     values, reach = np.einsum("ij,ij->i", first @ M, second), np.linalg.norm(M, 2) * radius**2
-    # Of three rows, the first pair shares a class and the second does not.
-    form = "mahalanobis" if distance else "bilinear"
-    kinds = LabelledPairs(np.zeros((3, 1)), np.array([0, 0, 1]), model.margins_, model.loss, form)
-    kind = (y[:half] != y[len(y) - half :]).astype(int)
-    # A convex loss is largest at an end of the values' range.
-    extremes = np.outer([0, 4 * reach] if distance else [-reach, reach], kinds.gains)
-    largest = kinds.penalise(extremes + kinds.offsets).max()
-    return kinds.penalise(kinds.gains[kind] * values + kinds.offsets[kind]), float(largest)
+    options = model.margins_, model.loss, "mahalanobis" if distance else "bilinear"
+    # A convex loss is largest at an end of the values' range, for one kind of pair or the other.
+    ends = np.array([0, 4 * reach] if distance else [-reach, reach])
+    largest = value_losses(ends, np.array([[True], [False]]), *options).max()
+    return value_losses(values, y[:half] == y[len(y) - half :], *options), float(largest)
 
 
 def _regression_losses(

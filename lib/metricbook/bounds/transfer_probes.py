@@ -11,7 +11,7 @@ from scipy.stats import multinomial
 from metricbook.bounds.shares import exact_quantile, largest_shares
 from metricbook.bounds.transfer import LossConstants, TransferBounds
 from metricbook.solvers.biased_metric import NORMS, solve_biased
-from metricbook.solvers.labelled_pairs import LabelledPairs
+from metricbook.solvers.labelled_pairs import LabelledPairs, value_losses
 
 Margins = tuple[float, float]
 
@@ -113,9 +113,8 @@ def loss_shares(
     constants: LossConstants, loss: str, form: str, margins: Margins, bound: float, L: float = 1
 ) -> dict[str, float]:
     """Sweep ``L`` times a loss over values up to ``bound`` in size, for both kinds of pair."""
-    pairs = LabelledPairs(np.zeros((3, 1)), np.array([0, 0, 1]), margins, loss, form)
     values = np.linspace(-bound if form == "bilinear" else 0, bound, 2001)
-    losses = L * pairs.penalise(pairs.gains[:2, None] * values + pairs.offsets[:2, None])
+    losses = L * value_losses(values, np.array([[True], [False]]), margins, loss, form)
     spreads = [
         (losses[a].max() - losses[b].min()) / (2 * constants.sigma * (a != b) + constants.m)
         for a, b in product((0, 1), repeat=2)

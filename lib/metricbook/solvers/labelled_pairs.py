@@ -29,6 +29,14 @@ def pair_values(X: np.ndarray, M: np.ndarray, form: str = "mahalanobis") -> np.n
     return (products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0)
 
 
+def value_losses(
+    values: np.ndarray, similar: np.ndarray, margins: tuple[float, float], loss: str, form: str
+) -> np.ndarray:
+    """The losses of pairs with these values; ``similar`` says which pairs share a class."""
+    arguments = _gains(similar, margins, form) * values + _offsets(similar, margins, form)
+    return _penalise(arguments, loss)
+
+
 @dataclass(frozen=True)
 class LabelledPairs:
     """A sample's pairs, each with the argument ``gain * value + offset`` of its loss.
@@ -56,30 +64,21 @@ class LabelledPairs:
     @property
     def gains(self) -> np.ndarray:
         """The rate at which each pair's argument changes with its value."""
-        if self.form == "bilinear":
-            return np.where(self.similar, -1 / self.margins[0], 1 / self.margins[1])
-        return np.where(self.similar, 1.0, -1.0)
+        return _gains(self.similar, self.margins, self.form)
 
     @property
     def offsets(self) -> np.ndarray:
         """Each pair's argument under the zero matrix."""
-        if self.form == "bilinear":
-            return np.ones(len(self.similar))
-        return np.where(self.similar, -self.margins[0], self.margins[1])
+        return _offsets(self.similar, self.margins, self.form)
 
     def values(self, M: np.ndarray) -> np.ndarray:
         """Each pair's squared distance, or similarity."""
         mask = self.mask
         return pair_values(self.X, M, self.form)[mask]
 
-    def penalise(self, arguments: np.ndarray) -> np.ndarray:
-        """The loss at each argument."""
-        floor, power = LOSSES[self.loss]
-        return np.maximum(floor * arguments, arguments) ** power
-
     def losses(self, M: np.ndarray) -> np.ndarray:
         """Each pair's loss."""
-        return self.penalise(self.gains * self.values(M) + self.offsets)
+        return value_losses(self.values(M), self.similar, self.margins, self.loss, self.form)
 
     def risk(self, M: np.ndarray) -> float:
         """The mean loss, thesis Eq 4.2."""
@@ -92,7 +91,8 @@ class LabelledPairs:
         size = np.linalg.norm(source)
 
         def goodness(weight: float) -> float:
-            return np.sqrt(self.penalise(weight * rates + offsets).mean() / alpha) + weight * size
+            risk = _penalise(weight * rates + offsets, self.loss).mean()
+            return np.sqrt(risk / alpha) + weight * size
 
         if power == 2:
             # The root of a mean of squares of convex, non-negative functions is convex.
@@ -106,7 +106,24 @@ class LabelledPairs:
             first = np.where(np.where(offsets, offsets, rates) > 0, rates, floor * rates).sum()
             slopes = first + np.cumsum(np.append(0, bends))
             totals = np.cumsum(
-                np.append(self.penalise(offsets).sum(), slopes[:-1] * np.diff(kinks))
+                np.append(_penalise(offsets, self.loss).sum(), slopes[:-1] * np.diff(kinks))
             )
             inside = kinks[np.argmin(np.sqrt(totals.clip(0) / len(rates) / alpha) + kinks * size)]
         return float(min((0.0, 1.0, inside), key=goodness))
+
+
+def _gains(similar: np.ndarray, margins: tuple[float, float], form: str) -> np.ndarray:
+    if form == "bilinear":
+        return np.where(similar, -1 / margins[0], 1 / margins[1])
+    return np.where(similar, 1.0, -1.0)
+
+
+def _offsets(similar: np.ndarray, margins: tuple[float, float], form: str) -> np.ndarray:
+    if form == "bilinear":
+        return np.ones(similar.shape)
+    return np.where(similar, -margins[0], margins[1])
+
+
+def _penalise(arguments: np.ndarray, loss: str) -> np.ndarray:
+    floor, power = LOSSES[loss]
+    return np.maximum(floor * arguments, arguments) ** power
