@@ -22,8 +22,9 @@ from metricbook.learners.options import (
 )
 from metricbook.learners.sources import matrix_root, source_margins, source_pairs
 from metricbook.solvers import Solution
-from metricbook.solvers.biased_metric import NORMS, require_size, solve_biased
-from metricbook.solvers.labelled_pairs import FORMS, LOSSES, LabelledPairs, pair_values
+from metricbook.solvers.biased_metric import NORMS, require_solver, solve_biased
+from metricbook.solvers.labelled_pairs import LabelledPairs, pair_values
+from metricbook.solvers.memory import require_memory
 
 # Multiples of the balanced penalty. The first wins a tie, and so also where nothing can be scored.
 CANDIDATES = (0.1, 1, 10, 0.03, 0.01, 0.003)
@@ -136,8 +137,10 @@ class TransferMetric(LearnedMetric):
         self._check_options()
         forget_fit(self)
         rows, classes = check_labelled(self, X, y)
-        require_size(len(rows), rows.shape[1], self.loss, self.penalty, self.form)
+        d = rows.shape[1]
+        require_memory(50 * d**2, f"A metric on {d:,} features", "Reduce the dimension with PCA")
         source, pairs = source_pairs(self.source, rows, classes, self.margins, self.loss, self.form)
+        require_solver(pairs, self.penalty)
         if _all_equidistant(pairs, source):
             message = (
                 "All rows are equally far apart under the source, so it says nothing about them. "
@@ -213,8 +216,8 @@ class TransferMetric(LearnedMetric):
         return float(alphas[scores.round(6).argmax()])
 
     def _check_options(self) -> None:
-        for name, choices in (("loss", LOSSES), ("penalty", NORMS), ("form", FORMS)):
-            require_choice(name, getattr(self, name), choices)
+        """Those that ``source_pairs`` does not check."""
+        require_choice("penalty", self.penalty, NORMS)
         require_positive("tol", self.tol)
         require_positive("max_iter", self.max_iter, integer=True)
         if isinstance(self.alpha, str):

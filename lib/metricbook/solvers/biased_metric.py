@@ -15,7 +15,6 @@ import numpy as np
 from metricbook.solvers import Solution
 from metricbook.solvers.all_pairs import AllPairs, solve_all_pairs
 from metricbook.solvers.labelled_pairs import LOSSES, LabelledPairs
-from metricbook.solvers.memory import require_memory
 from metricbook.solvers.pair_losses import psd_part
 
 Norm = Callable[[np.ndarray], Any]
@@ -36,17 +35,17 @@ def solve_biased(
     floor = LOSSES[pairs.loss][0]
     if pairs.risk(source) <= 1e-13 * pairs.risk(0 * source):
         return Solution(source, pairs.risk(source), 0.0, 0)
-    if not _has_own_solver(pairs.loss, penalty, pairs.form):
+    if not _has_own_solver(pairs, penalty):
         return solve_with_cvxpy(pairs, source, alpha, penalty, tol, max_iter)
     lower, upper = np.where(pairs.similar, floor, -1.0), np.where(pairs.similar, 1.0, -floor)
     rows, targets = pairs.X - pairs.X.mean(axis=0), np.where(pairs.similar, *pairs.margins)
     return solve_all_pairs(AllPairs(rows, targets, alpha, lower, upper, source), tol, max_iter)
 
 
-def require_size(n: int, d: int, loss: str, penalty: str, form: str) -> None:
-    """Refuse a problem that is too large for the solver that it would need."""
-    require_memory(50 * d**2, f"A metric on {d:,} features", "Reduce the dimension with PCA")
-    if not _has_own_solver(loss, penalty, form) and (d > CVXPY_FEATURES or n * d > CVXPY_ENTRIES):
+def require_solver(pairs: LabelledPairs, penalty: str) -> None:
+    """Refuse a problem that needs cvxpy, and is too large for it."""
+    n, d = pairs.X.shape
+    if not _has_own_solver(pairs, penalty) and (d > CVXPY_FEATURES or n * d > CVXPY_ENTRIES):
         raise ValueError(
             f"This loss, penalty and form go through cvxpy, which takes up to {CVXPY_FEATURES} "
             f"features and {CVXPY_ENTRIES:,} rows × features, not {n:,} × {d:,}. The hinge "
@@ -113,8 +112,9 @@ def solve_with_cvxpy(
     )
 
 
-def _has_own_solver(loss: str, penalty: str, form: str) -> bool:
-    return loss in ("hinge", "absolute") and (penalty, form) == ("frobenius", "mahalanobis")
+def _has_own_solver(pairs: LabelledPairs, penalty: str) -> bool:
+    piecewise_linear = pairs.loss in ("hinge", "absolute")
+    return piecewise_linear and penalty == "frobenius" and pairs.form == "mahalanobis"
 
 
 def _best_skew_part(G: np.ndarray) -> np.ndarray:

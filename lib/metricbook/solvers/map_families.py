@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.preprocessing import KernelCenterer
 
 from metricbook.solvers.distances import gaussian_kernel, kernel_expansion
-from metricbook.solvers.regression import nystrom_whitener
-from metricbook.solvers.ridge import significant_eigenpairs
+from metricbook.solvers.ridge import nystrom_whitener
 from metricbook.solvers.smoother import RidgeResidual
 
 
@@ -90,7 +89,7 @@ def nystrom_regression(
     X: np.ndarray, shift: float, centre: bool, sigma: float, centers: np.ndarray
 ) -> MapRegression:
     """Kernel expansions on ``centers`` alone."""
-    whitener = nystrom_whitener(centers, sigma)
+    whitener = nystrom_whitener(gaussian_kernel(centers, centers, sigma))
     features = kernel_expansion(X, centers, sigma, whitener)
     features -= features.mean(axis=0) * centre
     residual = RidgeResidual.of_features(features, shift)
@@ -110,8 +109,7 @@ def displacement_regression(
     if centers is None:
         residual = RidgeResidual.of_gram(centred(centred(kernel.table(X, X)).T), shift)
         return residual, lambda dual: DisplacementMap(kernel, X.copy(), centred(dual))
-    values, vectors = significant_eigenpairs(kernel.table(centers, centers))
-    whitener = vectors / np.sqrt(values)
+    whitener = nystrom_whitener(kernel.table(centers, centers))
     features = centred(kernel.table(X, centers) @ whitener)
     return RidgeResidual.of_features(features, shift), lambda dual: DisplacementMap(
         kernel, centers, (whitener @ (dual.ravel() @ features)).reshape(-1, d)

@@ -11,7 +11,7 @@ import numpy as np
 
 from metricbook.solvers.distances import gaussian_kernel
 from metricbook.solvers.memory import require_memory, row_blocks
-from metricbook.solvers.ridge import significant_eigenpairs, solve_shifted
+from metricbook.solvers.ridge import nystrom_whitener, solve_shifted
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,6 @@ def nystrom_path(
 ) -> list[np.ndarray]:
     """The coefficients A of the best ``f(x) = k(x, centers) A``."""
     require_memory(5 * len(centers) ** 2, f"A fit on {len(centers):,} centres", "Lower n_centers")
-    whitener = nystrom_whitener(centers, sigma)
+    whitener = nystrom_whitener(gaussian_kernel(centers, centers, sigma))
     moments = Moments.of(X, V, lambda rows: gaussian_kernel(rows, centers, sigma) @ whitener)
     return [whitener @ weights for weights in moments.solve(alphas)]
-
-
-def nystrom_whitener(centers: np.ndarray, sigma: float) -> np.ndarray:
-    """T such that, in the features ``k(x, centers) T``, the kernel norm is the Frobenius norm."""
-    values, vectors = significant_eigenpairs(gaussian_kernel(centers, centers, sigma))
-    return vectors / np.sqrt(values)

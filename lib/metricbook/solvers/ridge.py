@@ -32,6 +32,15 @@ def significant_eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values[keep], vectors[:, keep]
 
 
+def nystrom_whitener(gram: np.ndarray) -> np.ndarray:
+    """T such that, in the features ``k(x, centers) T``, the kernel norm is the Frobenius norm.
+
+    ``gram`` is the kernel between the centres.
+    """
+    values, vectors = significant_eigenpairs(gram)
+    return vectors / np.sqrt(values)
+
+
 def _solve_directly(gram: np.ndarray, rhs: np.ndarray, shift: float) -> np.ndarray:
     shifted = np.array(gram.T, order="F")
     shifted.ravel("K")[:: len(gram) + 1] += shift

@@ -55,6 +55,7 @@ def _slopes(problem: JointTransport, E: np.ndarray) -> Iterable[np.ndarray]:
 
 
 def best_vertex(problem: JointTransport, E: np.ndarray) -> Vertex:
+    """The extreme plan that minimises the cost plus ``2 <E, P Y>``, a tangent to the misfit."""
     entries, rows, columns, total = [], [], [], 0.0
     for batch, cost, slope in zip(
         problem.batches, problem.costs(), _slopes(problem, E), strict=True

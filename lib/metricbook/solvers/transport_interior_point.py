@@ -38,7 +38,7 @@ def interior_point(problem: JointTransport, tol: float, max_iter: int) -> Soluti
         duality = np.vdot(P, S)
         # The duality measure only estimates the gap, so it decides when a proof is worth trying.
         if problem.relative_gap(objective := misfit + np.vdot(P, cost), objective - duality) <= tol:
-            gap = _certify(problem, P, v).gap or 0
+            gap = _certify(problem, P, v).gap
             if gap <= tol or gap > 0.9 * previous:
                 break
             previous = gap
