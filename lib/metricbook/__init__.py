@@ -1,6 +1,7 @@
 """Metric learning with controlled behaviour, as scikit-learn estimators."""
 
-from metricbook.learners.adaptation import AdaptedClassifier, CircularSearch
+from metricbook.learners.adaptation import AdaptedClassifier
+from metricbook.learners.circular_search import CircularSearch
 from metricbook.learners.goodness import rank_sources, source_goodness
 from metricbook.learners.local_metric import LocalMetric
 from metricbook.learners.rvml import RVML

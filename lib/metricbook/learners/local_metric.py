@@ -1,15 +1,11 @@
 """Local metrics that regress a reference distance (thesis chapter 3)."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +16,9 @@ from metricbook.learners.options import (
     require_choice,
     require_non_negative,
     require_positive,
+    warn_unless,
 )
+from metricbook.learners.regions import cluster_centers, cluster_radius, memberships, pair_regions
 from metricbook.solvers import Solution
 from metricbook.solvers.memory import row_blocks
 from metricbook.solvers.pair_interior_point import solve_pairs
@@ -119,7 +117,7 @@ class LocalMetric(RegressorMixin, BaseEstimator):
         d, differences = ends.shape[2], ends[:, 0] - ends[:, 1]
         points = ends.reshape(-1, d)
         centers = self._find_centers(points)
-        regions = _regions(ends, centers)
+        regions = pair_regions(ends, centers)
         counts = np.bincount(regions, minlength=len(centers) + 1)
         own = counts >= (d * (d + 1) if isinstance(self.min_pairs, str) else self.min_pairs)
 
@@ -139,15 +137,12 @@ class LocalMetric(RegressorMixin, BaseEstimator):
         self.objective_ = float(np.average([each.objective for each in solutions], weights=counts))
         self.gap_ = max(each.gap for each in solutions)
         self.n_iter_ = max(each.n_iter for each in solutions)
-        offsets = points - centers[_nearest(points, centers)]
-        self._radius = float(np.sqrt(np.sum(offsets**2) / len(points)))
-        if not self.gap_ <= self.tol:
-            warnings.warn(
-                f"A region's solve stopped at a gap of {self.gap_:.1e}, above tol={self.tol:g}. "
-                "Raise max_iter or, if the distances can be fitted almost exactly, alpha or tol.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        self._radius = cluster_radius(points, centers)
+        remedy = (
+            f"A region's gap is {self.gap_:.1e}. Raise max_iter or, if the distances can be "
+            "fitted almost exactly, alpha or tol"
+        )
+        warn_unless(self.gap_ <= self.tol, self, remedy)
         return self
 
     def predict(self, pairs: ArrayLike) -> np.ndarray:
@@ -172,10 +167,10 @@ class LocalMetric(RegressorMixin, BaseEstimator):
     def regions(self, pairs: ArrayLike) -> np.ndarray:
         """Each pair's index into ``matrices_``."""
         check_is_fitted(self)
-        return _regions(check_pairs(pairs, self.n_features_in_), self.centers_)
+        return pair_regions(check_pairs(pairs, self.n_features_in_), self.centers_)
 
     def _hard_squares(self, ends: np.ndarray) -> np.ndarray:
-        regions, differences = _regions(ends, self.centers_), ends[:, 0] - ends[:, 1]
+        regions, differences = pair_regions(ends, self.centers_), ends[:, 0] - ends[:, 1]
         squares = np.empty(len(ends))
         for j in np.flatnonzero(np.bincount(regions)):
             rows = np.flatnonzero(regions == j)
@@ -185,25 +180,20 @@ class LocalMetric(RegressorMixin, BaseEstimator):
     def _blended_squares(self, ends: np.ndarray) -> np.ndarray:
         """The clusters' squared distances, weighted by the two ends' mean Gaussian membership."""
         width, differences = self.blend * self._radius, ends[:, 0] - ends[:, 1]
-        first, second = (
-            softmax(_closeness(ends[:, k], self.centers_) / width**2, axis=1) for k in (0, 1)
-        )
+        first, second = (memberships(ends[:, k], self.centers_, width) for k in (0, 1))
         squares = np.column_stack([squared_lengths(differences, M) for M in self.matrices_[1:]])
         return np.sum((first + second) * squares, axis=1) / 2
 
     def _find_centers(self, points: np.ndarray) -> np.ndarray:
+        if self.centers is None:
+            return cluster_centers(points, self.n_clusters, self.random_state)
         shape = (self.n_clusters, points.shape[1])
-        if self.centers is not None:
-            if np.shape(self.centers) != shape:
-                raise ValueError(
-                    f"centers must have shape (n_clusters, n_features) = {shape}, "
-                    f"not {np.shape(self.centers)}."
-                )
-            return check_array(self.centers, dtype=float, copy=True, input_name="centers")
-        # With too few distinct points, centres repeat, and the later copies' regions stay empty.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            k_means = KMeans(min(self.n_clusters, len(points)), random_state=self.random_state)
-            return np.resize(k_means.fit(points).cluster_centers_, shape)
+        if np.shape(self.centers) != shape:
+            raise ValueError(
+                f"centers must have shape (n_clusters, n_features) = {shape}, "
+                f"not {np.shape(self.centers)}."
+            )
+        return check_array(self.centers, dtype=float, copy=True, input_name="centers")
 
     def _check_options(self) -> None:
         require_positive("n_clusters", self.n_clusters, integer=True)
@@ -241,21 +231,3 @@ def _one_pair_penalty(differences: np.ndarray, squares: np.ndarray) -> float:
     if not (len(spread) and squares.any()):
         return 1.0  # The solution is zero, whatever the penalty.
     return float(len(spread) ** 2 / (squares.sum() * np.sum(spread**-2.0)))
-
-
-def _closeness(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """Minus half the squared distance to each centre, up to a constant in each row."""
-    shifted = centers - centers[0]
-    closeness = points @ shifted.T.copy()
-    closeness -= np.sum(shifted * (centers + centers[0]), axis=1) / 2
-    return closeness
-
-
-def _nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    blocks = row_blocks(len(points), len(centers), 2**16)
-    return np.concatenate([_closeness(points[rows], centers).argmax(axis=1) for rows in blocks])
-
-
-def _regions(ends: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    first, second = _nearest(ends.reshape(-1, ends.shape[2]), centers).reshape(-1, 2).T
-    return (first + 1) * (first == second)

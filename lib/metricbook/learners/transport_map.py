@@ -16,7 +16,7 @@ from metricbook.learners.options import Seed, check_target, require_choice, requ
 from metricbook.ovk.algebra import Kernel
 from metricbook.solvers import Solution
 from metricbook.solvers.distances import bandwidth
-from metricbook.solvers.joint_transport import JointTransport, random_batches, whole_batch
+from metricbook.solvers.joint_transport import Batch, JointTransport, random_batches, whole_batch
 from metricbook.solvers.map_families import (
     LinearMap,
     Map,
@@ -161,26 +161,10 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             if d > 1 and np.asarray(y).shape[1:] == (d,):
                 message = "y is unused, so this map is the identity. Did you mean X_target=...?"
                 warnings.warn(message, UserWarning, stacklevel=2)
-            self._map: Map = LinearMap(np.zeros((d, 0)), np.zeros((0, d)))
-            self.intercept_ = np.zeros(d)
-            self.coupling_, self.barycenters_ = sparse.eye_array(n, format="csr") / n, source.copy()
-            self.objective_, self.gap_, self.n_iter_ = 0.0, 0.0, 1
-            return self
+            return self._fit_identity(source)
         target = check_target(self, X_target)
         rng = check_random_state(self.random_state)
-        coupled = d if isinstance(self.kernel, Kernel) else 1
-        if self.batch_size is None:
-            task = f"Exact transport from {n:,} to {len(target):,} rows"
-            square = 5 * (min(n, d) if self.kernel == "linear" else n * coupled) ** 2
-            require_memory(12 * n * len(target) + square, task, "Set batch_size, such as 250")
-            batches = whole_batch(n, len(target))
-        else:
-            size = n * len(target) / math.ceil(min(n, len(target)) / self.batch_size) ** 2
-            features = 0 if self.kernel == "linear" else 2 * n * BATCH_CENTERS * coupled**2
-            require_memory(
-                12 * size + features, "This batched fit", "Lower batch_size or subsample"
-            )
-            batches = random_batches(n, len(target), self.batch_size, rng)
+        batches = self._batches(n, len(target), d, rng)
 
         # Every plan has the target's mean, so an intercept amounts to centring inputs and outputs.
         anchor = np.zeros_like(source) if self.kernel == "rbf" else source
@@ -195,12 +179,11 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         solution = self._solve(problem)
         plan = solution.value
         self.barycenters_ = plan @ target
-        self.coupling_ = (
-            plan.toarray() if sparse.issparse(plan) and not self.batch_size else plan
-        ) / n
+        densify = sparse.issparse(plan) and not self.batch_size
+        self.coupling_ = (plan.toarray() if densify else plan) / n
         self.objective_ = solution.objective / (n * d * unit)
-        self.gap_, self.n_iter_ = solution.gap or 0.0, solution.n_iter
-        self._map = make_map(residual.dual_coefficients(self.barycenters_ - problem.anchor))
+        self.gap_, self.n_iter_ = solution.gap, solution.n_iter
+        self._map: Map = make_map(residual.dual_coefficients(self.barycenters_ - problem.anchor))
         self.intercept_ = (target.mean(axis=0) - self._map.mean(source)) * self.bias
         probe = source[np.random.default_rng(0).permutation(n)[:100]]
         _warn_of_shrinkage(self._map(probe), probe, target)
@@ -218,6 +201,26 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if not isinstance(self._map, LinearMap):
             raise AttributeError("A kernel map has no coef_.")
         return np.eye(self.n_features_in_) + self._map.left @ self._map.right
+
+    def _fit_identity(self, X: np.ndarray) -> Self:
+        n, d = X.shape
+        self._map, self.intercept_ = LinearMap(np.zeros((d, 0)), np.zeros((0, d))), np.zeros(d)
+        self.coupling_, self.barycenters_ = sparse.eye_array(n, format="csr") / n, X.copy()
+        self.objective_, self.gap_, self.n_iter_ = 0.0, 0.0, 1
+        return self
+
+    def _batches(self, n: int, m: int, d: int, rng: np.random.RandomState) -> list[Batch]:
+        """Which of n source rows may send mass to which of m targets, if memory allows the fit."""
+        coupled = d if isinstance(self.kernel, Kernel) else 1
+        if self.batch_size is None:
+            task = f"Exact transport from {n:,} to {m:,} rows"
+            square = 5 * (min(n, d) if self.kernel == "linear" else n * coupled) ** 2
+            require_memory(12 * n * m + square, task, "Set batch_size, such as 250")
+            return whole_batch(n, m)
+        size = n * m / math.ceil(min(n, m) / self.batch_size) ** 2
+        features = 0 if self.kernel == "linear" else 2 * n * BATCH_CENTERS * coupled**2
+        require_memory(12 * size + features, "This batched fit", "Lower batch_size or subsample")
+        return random_batches(n, m, self.batch_size, rng)
 
     def _regression(self, X: np.ndarray, unit: float, rng: np.random.RandomState) -> MapRegression:
         if self.kernel == "linear":
@@ -259,13 +262,13 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tol, max_iter = self.tol or default_tol, self.max_iter or 500
         passes_only = len(problem.batches) > 1 and self.tol is None and self.max_iter is None
         solution = method(problem, tol, BATCH_PASSES if passes_only else max_iter)
-        if self.solver == "auto" and method is interior_point and (solution.gap or 0) > tol:
+        if self.solver == "auto" and method is interior_point and solution.gap > tol:
             # Newton's system breaks down when the optimum is one extreme plan of almost no cost.
             retry = frank_wolfe(problem, tol, max_iter)
-            solution = min(solution, retry, key=lambda each: each.gap or 0)
+            solution = min(solution, retry, key=lambda each: each.gap)
         if not np.isfinite(solution.objective):
             raise ValueError("The objective overflowed: standardise X and X_target.")
-        short = solution.n_iter == max_iter if method is alternate else (solution.gap or 0) > tol
+        short = solution.n_iter == max_iter if method is alternate else solution.gap > tol
         if short and not passes_only:
             warnings.warn(
                 f"TransportMap stopped after {solution.n_iter} iterations at a gap of "
