@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -251,17 +250,3 @@ def test_vector_regressors_ignore_the_units(regressor, scale):
     X, y = labelled()
     plain, scaled = (clone(regressor).fit(s * X, np.eye(3)[y]).predict(s * X) for s in (1, scale))
     assert_allclose(scaled, plain, atol=1e-5)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [*VECTOR_REGRESSORS, OKVAR(), TransferMetric(alpha=1)],
-    ids=lambda each: type(each).__name__,
-)
-def test_a_refused_refit_leaves_no_half_of_a_model(model):
-    X, y = labelled()
-    model = clone(model).fit(X, y)
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(X[:, :2] * np.nan, y)
-    with pytest.raises(NotFittedError):
-        (model.predict if hasattr(model, "predict") else model.transform)(X)

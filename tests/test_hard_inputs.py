@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import metricbook
 from metricbook import baselines, ovk
@@ -158,6 +158,17 @@ def test_no_rows_and_mismatched_shapes_are_refused(estimator):
     model = fitted(estimator, X, y)
     with pytest.raises(ValueError, match=r"X has 2 features|pairs must have shape"):
         (model.transform if hasattr(model, "transform") else model.predict)(X[:, :2])
+
+
+@each([e for e in ESTIMATORS if name_of(e) not in ("LocalMetric", "GFK", "SubspaceAlignment")])
+def test_a_refused_refit_leaves_no_half_of_a_model(estimator):
+    """The three left out keep their earlier fit instead."""
+    X, y = sample()
+    model = fitted(estimator, X, y)
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(X[:, :2] * np.nan, y)
+    with pytest.raises(NotFittedError):
+        (model.transform if hasattr(model, "transform") else model.predict)(X)
 
 
 @each(SUPERVISED)

@@ -25,6 +25,7 @@ def test_transform_is_the_learned_map_row_by_row(shifted, kernel):
     assert_allclose(model.transform(X), np.vstack([model.transform([x]) for x in X]), atol=1e-9)
     assert not np.allclose(model.transform(X), model.barycenters_, atol=1e-2)
     assert_array_equal(model.fit(X).transform(Y), Y)
+    assert not hasattr(model, "sigma_")
 
 
 @pytest.mark.parametrize("solver", ["auto", "frank-wolfe", "alternating"])

@@ -11,7 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from metricbook.errors import MetricbookError
-from metricbook.learners.options import check_classes, check_target
+from metricbook.learners.options import check_classes, check_target, forget_fit
 from metricbook.learners.transport_map import TransportMap
 
 PLAN_TOLERANCE = 1e-3
@@ -40,6 +40,7 @@ class TargetClassifier(ClassifierMixin, BaseEstimator):
         return target_rows(self.adapter_, rows) if self._adapted else rows
 
     def _validate(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None) -> Any:
+        forget_fit(self)
         source, labels = validate_data(self, X, y, dtype=float)
         check_classes(labels)
         return source, labels, None if X_target is None else check_target(self, X_target)

@@ -1,4 +1,4 @@
-"""Checks of estimators' arguments, with messages that name the argument."""
+"""The steps that every ``fit`` shares: above all, checks whose messages name the argument."""
 
 import warnings
 from collections.abc import Collection
@@ -88,7 +88,11 @@ def check_classes(labels: np.ndarray) -> np.ndarray:
 
 
 def check_labelled(estimator: Any, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Training rows as floats, and their labels as the numbers of two or more classes."""
+    """Training rows as floats, and their labels as the numbers of two or more classes.
+
+    This starts a fit, so any earlier one is forgotten.
+    """
+    forget_fit(estimator)
     rows, labels = validate_data(estimator, X, y, dtype=float, order="C")
     return rows, np.searchsorted(check_classes(labels), labels)
 

@@ -11,7 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
 from metricbook.learners.metric import FLOATS, LearnedMetric
-from metricbook.learners.options import Seed, check_classes, require_choice, require_positive
+from metricbook.learners.options import (
+    Seed,
+    check_classes,
+    forget_fit,
+    require_choice,
+    require_positive,
+)
 from metricbook.learners.virtual_points import class_points, random_points, transport_points
 from metricbook.solvers.distances import bandwidth, kernel_expansion
 from metricbook.solvers.regression import Moments, kernel_path, linear_path, nystrom_path
@@ -44,8 +50,8 @@ class VirtualPointRegression(LearnedMetric):
         own_points = callable(self.virtual_points)
         if not own_points:
             require_choice("virtual_points", self.virtual_points, ("class", "transport", "random"))
-        for name in ("components_", "dual_coef_", "centers_", "sigma_", "classes_", "_seen"):
-            self.__dict__.pop(name, None)
+        forget_fit(self)
+        self.__dict__.pop("_seen", None)
         rows, labels = validate_data(self, X, y, dtype=FLOATS, multi_output=own_points)
         if not own_points:
             self.classes_ = check_classes(labels)

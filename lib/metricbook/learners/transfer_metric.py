@@ -14,7 +14,6 @@ from metricbook.learners.options import (
     check_labelled,
     check_pairs,
     deal_folds,
-    forget_fit,
     require_choice,
     require_non_negative,
     require_positive,
@@ -135,7 +134,6 @@ class TransferMetric(LearnedMetric):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         self._check_options()
-        forget_fit(self)
         rows, classes = check_labelled(self, X, y)
         d = rows.shape[1]
         require_memory(50 * d**2, f"A metric on {d:,} features", "Reduce the dimension with PCA")

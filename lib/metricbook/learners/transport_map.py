@@ -12,7 +12,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from metricbook.learners.options import Seed, check_target, require_choice, require_positive
+from metricbook.learners.options import (
+    Seed,
+    check_target,
+    forget_fit,
+    require_choice,
+    require_positive,
+)
 from metricbook.ovk.algebra import Kernel
 from metricbook.solvers import Solution
 from metricbook.solvers.distances import bandwidth
@@ -155,6 +161,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:
         """Learn the map from ``X`` to ``X_target``; without one, the identity. ``y`` is unused."""
         self._check_options()
+        forget_fit(self)
         source = validate_data(self, X, dtype=float, order="C")
         n, d = source.shape
         if X_target is None:
