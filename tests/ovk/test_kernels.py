@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 
 from metricbook.ovk import Constant, CurlFree, Decomposable, DivergenceFree, Gaussian, Linear
-from metricbook.ovk.algebra import Kernel
 
 
 def kernels(d, rng):
@@ -35,7 +34,6 @@ def test_symmetry_positivity_and_the_matrix_free_product(d, rng):
         assert np.linalg.eigvalsh(gram)[0] >= -1e-12 * np.abs(gram).max()
         assert_allclose(K.diagonal(Z).ravel(), gram.diagonal(), atol=1e-12)
         assert_allclose(given.apply(X, Z, C), expected, atol=1e-11)
-        assert_allclose(Kernel.weighted_sum(K, X, Z, C, 1.0), expected, atol=1e-11)
         assert_allclose(sum(K.summands()).gram(Z), gram, atol=1e-12)
 
 

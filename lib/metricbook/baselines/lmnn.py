@@ -159,10 +159,8 @@ class GBLMNN(LearnedMetric):
         self.linear_ = LMNN(n_neighbors=self.n_neighbors, pull=self.pull).fit(rows, classes)
         self.trees_: list[tuple[float, DecisionTreeRegressor]] = []
         # Trees work in single precision, with an absolute threshold for equal values.
-        self._centre, self._spread = (
-            rows.mean(axis=0),
-            np.where(np.ptp(rows, 0), np.ptp(rows, 0), 1),
-        )
+        ranges = np.ptp(rows, axis=0)
+        self._centre, self._spread = rows.mean(axis=0), np.where(ranges, ranges, 1)
         loss = LargeMarginLoss(rows, classes, self.n_neighbors, self.pull)
         Z, inputs = self._embed(rows), (rows - self._centre) / self._spread
         (value, gradient), step = loss(Z), 0.1

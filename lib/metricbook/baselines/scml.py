@@ -172,9 +172,8 @@ class LocalSCML(ClassifierMixin, _Compositional):
         self.global_ = SCML(**self.get_params()).fit(rows, self._codes)
         sample = rows[check_random_state(self.random_state).permutation(len(rows))[:1000]]
         gamma = 0.5 / bandwidth(sample, None) ** 2
-        self._kernel_pca = KernelPCA(40, kernel="rbf", gamma=gamma, eigen_solver="dense").fit(
-            sample
-        )
+        self._kernel_pca = KernelPCA(40, kernel="rbf", gamma=gamma, eigen_solver="dense")
+        self._kernel_pca.fit(sample)
         self._centre, components = rows.mean(axis=0), self.global_.components_
         loss = TripletLoss(rows, self._codes, components, self.n_neighbors, self.n_impostors)
         weights, features = self.global_.weights_, self._features(rows)
@@ -183,9 +182,8 @@ class LocalSCML(ClassifierMixin, _Compositional):
         def function(coef: np.ndarray) -> tuple[float, np.ndarray]:
             factors = features @ coef
             value, gradient = loss(factors**2)
-            return value + np.sum(factors**2 @ prices), 2 * features.T @ (
-                factors * (gradient + prices)
-            )
+            penalty = np.sum(factors**2 @ prices)
+            return value + penalty, 2 * features.T @ (factors * (gradient + prices))
 
         start = np.zeros((features.shape[1], len(components)))
         start[-1] = 1

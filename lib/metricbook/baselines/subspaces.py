@@ -30,11 +30,8 @@ class _SubspaceAdapter(LearnedMetric):
         target = source if X_target is None else check_target(self, X_target)
         if len(target) < 2:
             raise ValueError("X_target has one row, which spans no subspace.")
-        return (
-            source,
-            target,
-            min(self.n_components, len(source) - 1, len(target) - 1, source.shape[1]),
-        )
+        k = min(self.n_components, len(source) - 1, len(target) - 1, source.shape[1])
+        return source, target, k
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

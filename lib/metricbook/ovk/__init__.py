@@ -2,7 +2,8 @@
 
 from metricbook.ovk.algebra import Kernel
 from metricbook.ovk.autoregression import OKVAR
-from metricbook.ovk.features import RandomFeatureRidge, random_features
+from metricbook.ovk.feature_ridge import RandomFeatureRidge
+from metricbook.ovk.features import random_features
 from metricbook.ovk.kernels import Constant, CurlFree, Decomposable, DivergenceFree
 from metricbook.ovk.multiple import MultipleKernelRidge
 from metricbook.ovk.online import OnlineRegressor

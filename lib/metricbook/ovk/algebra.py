@@ -79,11 +79,11 @@ class Kernel(BaseEstimator, ABC):
     def diagonal(self, X: np.ndarray) -> np.ndarray:
         """The diagonal of ``K(x, x)`` for each row, as an array of shape (len(X), p)."""
 
+    @abstractmethod
     def weighted_sum(
         self, X: np.ndarray, Z: np.ndarray, C: np.ndarray, weights: Weights
     ) -> np.ndarray:
         """``Σ_j weights[i, j] K(x_i, z_j) c_j``."""
-        return np.sum(np.einsum("iajb,jb->aij", self.blocks(X, Z), C) * weights, axis=2).T
 
     def factors(self) -> "tuple[Kernel, np.ndarray] | None":
         """If this is a scalar kernel times a matrix: the first, with one output, and the matrix."""

@@ -21,7 +21,7 @@ from metricbook.solvers.distances import bandwidth, gaussian_kernel
 from metricbook.solvers.memory import require_memory
 from metricbook.solvers.output_matrix import leave_one_out_errors, solve_with_output_matrix
 
-WIDTHS, RIDGES = (0.35, 0.5, 0.7, 1.0, 1.5), np.logspace(-6, 0, 13)
+WIDTHS, RIDGES = np.array([0.35, 0.5, 0.7, 1.0, 1.5]), np.logspace(-6, 0, 13)
 
 
 class OKVAR(BaseEstimator):
@@ -97,22 +97,12 @@ class OKVAR(BaseEstimator):
         self._inputs = StandardScaler().fit(before)
         Z = self._states = self._inputs.transform(before)
         self._own = np.mean(Z * (after - after.mean(axis=0)), axis=0)
-        self._outputs = StandardScaler().fit(after - Z * self._own)
-        R = self._outputs.transform(after - Z * self._own)
+        self._outputs = StandardScaler()
+        R = self._outputs.fit_transform(after - Z * self._own)
 
-        widths = (
-            bandwidth(Z, None) * np.array(WIDTHS)
-            if self.sigma == "auto"
-            else np.array([self.sigma])
-        )
-        ridges = RIDGES if self.ridge == "auto" else np.array([self.ridge])
         # A repeated step would predict its twin perfectly when left out.
         once = np.sort(np.unique(np.hstack([before, after]), axis=0, return_index=True)[1])
-        grams = (gaussian_kernel(Z[once], Z[once], width) for width in widths)
-        centred = R[once] - R[once].mean(axis=0)
-        errors = np.array([leave_one_out_errors(K, centred, ridges) for K in grams])
-        row, column = np.unravel_index(errors.round(10).argmin(), errors.shape)
-        self.sigma_, self.ridge_ = float(widths[row]), float(ridges[column])
+        self.sigma_, self.ridge_ = self._choose(Z, R, once)
         K, lasso = gaussian_kernel(Z, Z, self.sigma_), None if self.lasso == "auto" else self.lasso
         found = solve_with_output_matrix(
             K, R, self.ridge_, lasso, self.stiffness, self.tol, self.max_iter
@@ -145,11 +135,19 @@ class OKVAR(BaseEstimator):
         check_is_fitted(self, "network_")
         before, after = self._steps(X, reset=False)
         varies = np.ptp(after, axis=0) > 0
-        return (
-            float(r2_score(after[:, varies], self._advance(before)[:, varies]))
-            if varies.any()
-            else 0.0
-        )
+        if not varies.any():
+            return 0.0
+        return float(r2_score(after[:, varies], self._advance(before)[:, varies]))
+
+    def _choose(self, Z: np.ndarray, R: np.ndarray, used: np.ndarray) -> tuple[float, float]:
+        """The width and the ridge with the least leave-one-out error on the used steps."""
+        widths = bandwidth(Z, None) * WIDTHS if self.sigma == "auto" else np.array([self.sigma])
+        ridges = RIDGES if self.ridge == "auto" else np.array([self.ridge])
+        grams = (gaussian_kernel(Z[used], Z[used], width) for width in widths)
+        centred = R[used] - R[used].mean(axis=0)
+        errors = np.array([leave_one_out_errors(K, centred, ridges) for K in grams])
+        row, column = np.unravel_index(errors.round(10).argmin(), errors.shape)
+        return float(widths[row]), float(ridges[column])
 
     def _advance(self, X: np.ndarray) -> np.ndarray:
         Z, kernel = self._inputs.transform(X), Decomposable(self.output_matrix_, self.sigma_)

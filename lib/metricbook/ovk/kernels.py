@@ -81,7 +81,7 @@ class Decomposable(Constant):
         self.base = base
 
     def settled(self, X: np.ndarray, p: int | None = None) -> Kernel:
-        require_choice("base", self.base, ("rbf", "gaussian", "linear"))
+        require_choice("base", self.base, ("rbf", "linear"))
         sigma = None if self.base == "linear" else settled_sigma(self.sigma, X)
         return Decomposable(_output_matrix(self.A, p), sigma, self.base)
 

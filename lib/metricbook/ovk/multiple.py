@@ -95,7 +95,8 @@ class MultipleKernelRidge(VectorRegressor):
         require_norm(self.norm)
         (rows, Y), given = self._sample(X, y), self.kernels
         if given is None:
-            given = [Decomposable(sigma=bandwidth(rows, None) / cut) for cut in (4, 2, 1)]
+            widest = bandwidth(rows, None)
+            given = [Decomposable(sigma=widest / cut) for cut in (4, 2, 1)]
         kernels, objectives = settle_each(given, rows, Y.shape[1]), []
         weights = best_weights(np.ones(len(kernels)), self.norm)
         dual = np.inf if self.norm == 1 else 1 / (1 - 1 / self.norm)

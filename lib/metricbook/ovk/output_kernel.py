@@ -109,31 +109,8 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             outputs = output_kernel(Y.reshape(n, -1), Y.reshape(n, -1))
         else:
             outputs = check_psd("y, as a precomputed kernel,", Y)
-        K, regressed = (
-            kernel(rows, rows),
-            KernelCenterer().fit_transform(outputs) if self.centre else outputs,
-        )
-        size = K.diagonal().mean() or 1
-        alphas = _choices("alpha", self.alpha, size * ALPHAS, require_positive)
-        usual = np.array(SMOOTHINGS if len(more) else [0]) / size
-        smoothings = _choices("smoothing", self.smoothing, usual, require_non_negative)
-        rough = _neighbour_laplacian(K) @ K if smoothings.any() else K
-
-        self.loo_errors_ = np.full((len(smoothings), len(alphas)), np.inf)
-        for errors, smoothing in zip(self.loo_errors_, smoothings, strict=True):
-            # The graph's penalty amounts to a new kernel, K spread, on the labelled rows.
-            spread = np.eye(len(K), n)
-            if smoothing:
-                spread = linalg.solve(np.eye(len(K)) + smoothing * rough, spread, overwrite_a=True)
-            values, U = linalg.eigh(K[:n] @ spread if smoothing else K[:n, :n], driver="evd")
-            inverses, best = 1 / (values.clip(0) + n * alphas[:, None]), self.loo_errors_.min()
-            turned = U.T @ regressed @ U
-            for k, inverse in enumerate(inverses):
-                R = U * inverse
-                errors[k] = np.mean(np.sum(R @ turned * R, axis=1) / np.sum(R * U, axis=1) ** 2)
-            if errors.min() < best:
-                self.alpha_, self.smoothing_ = float(alphas[errors.argmin()]), float(smoothing)
-                self.coef_ = spread @ ((U * inverses[errors.argmin()]) @ U.T)
+        regressed = KernelCenterer().fit_transform(outputs) if self.centre else outputs
+        self._regress(kernel(rows, rows), regressed)
         self.kernel_, self.output_kernel_ = kernel, output_kernel
         self._centred = self.centre
         self.X_fit_, self._y, self._outputs = rows, Y, outputs
@@ -163,10 +140,8 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if pool.shape[1:] != self._y.shape[1:]:
                 raise ValueError(f"candidates must be shaped like rows of y, not {pool.shape}.")
             known, offered = self._y.reshape(len(self._y), -1), pool.reshape(len(pool), -1)
-            links, sizes = (
-                self.output_kernel_(known, offered),
-                self.output_kernel_.diagonal(offered),
-            )
+            links = self.output_kernel_(known, offered)
+            sizes = self.output_kernel_.diagonal(offered)
         blocks = row_blocks(len(mixtures), len(pool))
         return pool[np.hstack([(sizes - 2 * mixtures[rows] @ links).argmin(1) for rows in blocks])]
 
@@ -176,6 +151,31 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError("A precomputed output kernel cannot score: compare by loo_errors_.")
         measure = accuracy_score if self.output_kernel == "label" else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
+
+    def _regress(self, K: np.ndarray, regressed: np.ndarray) -> None:
+        """Choose the penalties and set ``coef_``, from the inputs' and outputs' Gram matrices."""
+        n = len(regressed)
+        size = K.diagonal().mean() or 1
+        alphas = _choices("alpha", self.alpha, size * ALPHAS, require_positive)
+        usual = np.array(SMOOTHINGS if len(K) > n else [0]) / size
+        smoothings = _choices("smoothing", self.smoothing, usual, require_non_negative)
+        rough = _neighbour_laplacian(K) @ K if smoothings.any() else K
+
+        self.loo_errors_ = np.full((len(smoothings), len(alphas)), np.inf)
+        for errors, smoothing in zip(self.loo_errors_, smoothings, strict=True):
+            # The graph's penalty amounts to a new kernel, K spread, on the labelled rows.
+            spread = np.eye(len(K), n)
+            if smoothing:
+                spread = linalg.solve(np.eye(len(K)) + smoothing * rough, spread, overwrite_a=True)
+            values, U = linalg.eigh(K[:n] @ spread if smoothing else K[:n, :n], driver="evd")
+            inverses, best = 1 / (values.clip(0) + n * alphas[:, None]), self.loo_errors_.min()
+            turned = U.T @ regressed @ U
+            for k, inverse in enumerate(inverses):
+                R = U * inverse
+                errors[k] = np.mean(np.sum(R @ turned * R, axis=1) / np.sum(R * U, axis=1) ** 2)
+            if errors.min() < best:
+                self.alpha_, self.smoothing_ = float(alphas[errors.argmin()]), float(smoothing)
+                self.coef_ = spread @ ((U * inverses[errors.argmin()]) @ U.T)
 
     def _mixtures(self, X: ArrayLike) -> np.ndarray:
         """The weight of each training output in each row's prediction."""
