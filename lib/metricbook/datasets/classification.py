@@ -14,6 +14,7 @@ from metricbook.paths import DATA
 
 BUNDLED = ("breast", "digits", "ionosphere", "letter", "pima", "scale", "wine")
 DOMAINS = ("amazon", "caltech", "dslr", "webcam")
+_NOT_PUBLISHED = ("caltech", "googlenet")
 FIXED_SPLITS = {
     "isolet": [*(f"isolet/Isolet{i}.mat" for i in range(1, 5)), "isolet/isolet5.mat"],
     "splice": ["splice/splice.train", "splice/splice.test"],
@@ -95,9 +96,6 @@ def load_office_split(source: str, target: str, run: int) -> tuple[np.ndarray, .
     content = loadmat(downloaded(name), simplify_cells=True)
     parts = content["train"]["source"], content["train"]["target"], content["test"]["target"]
     return tuple(part[run].astype(int) - 1 for part in parts)
-
-
-_NOT_PUBLISHED = ("caltech", "googlenet")
 
 
 def _read_part(name: str, path: Path) -> tuple[np.ndarray, np.ndarray]:

@@ -37,9 +37,8 @@ def load_dream3(name: str) -> tuple[np.ndarray, np.ndarray]:
     )
     gold = downloaded(f"dream3/DREAM3GoldStandard_InSilicoSize10_{name}.txt")
     edges = pd.read_table(gold, header=None).pivot(index=0, columns=1, values=2)
-    return levels.to_numpy().reshape(4, 21, 10), edges.loc[
-        levels.columns, levels.columns
-    ].to_numpy() == 1
+    genes = levels.columns
+    return levels.to_numpy().reshape(4, 21, 10), edges.loc[genes, genes].to_numpy() == 1
 
 
 def make_network_series(
@@ -61,8 +60,7 @@ def make_network_series(
     signs, states = rng.choice([-1, 1], (2, p)), [rng.normal(size=(n_series, p))]
     for _ in range(length - 1):
         x = states[-1]
-        push = 0.6 * signs[0] * np.tanh(x[:, first]) + signs[1] * (
-            np.exp(-(x[:, second] ** 2)) - 0.55
-        )
+        bump = np.exp(-(x[:, second] ** 2)) - 0.55
+        push = 0.6 * signs[0] * np.tanh(x[:, first]) + signs[1] * bump
         states.append(x / 2 + push + 0.4 * rng.normal(size=x.shape))
     return np.stack(states, axis=1), (index[:, None] == first) | (index[:, None] == second)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
 MAX_MEGABYTES, MAX_TITLE_ROWS = 50, 50
@@ -24,6 +25,12 @@ class Sheet(NamedTuple):
 def folded(name: Any) -> str:
     """A name without its letter case or its stray spaces."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def first_cell(cells: pd.DataFrame, mask: pd.DataFrame) -> str:
+    """For a message: where the first of the masked cells is, and what it holds."""
+    i, j = np.argwhere(mask.to_numpy())[0]
+    return f"row {cells.index[i]}, column {cells.columns[j]!r} holds {str(cells.iat[i, j])!r}"
 
 
 def find_sheet(path: Path, column: str, encoding: str, sheet: str) -> Sheet:
@@ -45,9 +52,7 @@ def find_sheet(path: Path, column: str, encoding: str, sheet: str) -> Sheet:
             widest = [name for name in top.loc[widths.idxmax()] if name != ""]
         # A title may mention the name too, but it fills fewer cells than the header. So may a row
         # of data, as its class, but numbers are names only if nothing else is on offer.
-        words = top.map(lambda cell: isinstance(cell, str) and any(map(str.isalpha, cell))).sum(
-            axis=1
-        )
+        words = top.map(_is_word).sum(axis=1)
         if named.any():
             row = max(top.index[named], key=lambda k: (words[k], widths[k]))
             found[key] = int(widths[row]), int(row)
@@ -68,6 +73,10 @@ def find_sheet(path: Path, column: str, encoding: str, sheet: str) -> Sheet:
                 "may hide rows. Remove the quote, or the line breaks in that cell."
             )
     return Sheet(cells, header, None if workbook else key, notes)
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and any(map(str.isalpha, cell))
 
 
 def _tidy(raw: pd.DataFrame) -> pd.DataFrame:

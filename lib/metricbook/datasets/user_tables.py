@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from metricbook.datasets.sheets import Sheet, find_sheet, folded
-from metricbook.datasets.written_numbers import decimal_evidence, parse_number
+from metricbook.datasets.sheets import Sheet, find_sheet, first_cell, folded
+from metricbook.datasets.written_numbers import decimal_mark, parse_number, to_numbers
 
 NOT_CLASSES = ("na", "n/a", "nan", "null", "none", "?", "-", "total", "sum", "mean", "average")
 
@@ -86,7 +84,7 @@ def read_table(
     path, wanted = Path(path).expanduser(), None if like is None else list(like.features)
     found = find_sheet(path, label if wanted is None else wanted[0], encoding, sheet)
     try:
-        body, notes = _body(found)
+        body, unnamed, notes = _body(found)
         names = {folded(name): name for name in body}
         if like is None and (unknown := [name for name in ignore if folded(name) not in names]):
             raise ValueError(f"there is no column {unknown[0]!r} to ignore.")
@@ -98,7 +96,11 @@ def read_table(
         labels = None if column is None else _labels(body.pop(column), notes, like)
         if wanted is not None:
             body = _matched(body, wanted)
-        features = _numbers(body, decimal, found.separator, notes)
+        _require_features(body, unnamed)
+        if decimal == "auto":
+            decimal, doubts = decimal_mark(body, found.separator)
+            notes += doubts
+        features = to_numbers(body, decimal)
     except ValueError as error:
         raise ValueError(f"In {path.name}, {error}") from None
     counters = [name for name in features if len(body) > 5 and (np.diff(features[name]) == 1).all()]
@@ -106,8 +108,8 @@ def read_table(
     return UserTable(features, labels, notes)
 
 
-def _body(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
-    """The rows under the header, with their columns named."""
+def _body(sheet: Sheet) -> tuple[pd.DataFrame, list[str], list[str]]:
+    """The rows under the header, the names made up for columns that had none, and notes."""
     filled, notes = sheet.cells != "", list(sheet.notes)
     used = filled.any(axis=1)
     for what, rows in (
@@ -134,11 +136,8 @@ def _body(sheet: Sheet) -> tuple[pd.DataFrame, list[str]]:
             f"every row is longer than the header in row {sheet.header}. Name the last column or, "
             "if the rows start with names of their own, the first."
         )
-    body = table.iloc[1:].set_axis(names, axis=1)
-    body.attrs["unnamed"] = [
-        n for n, given in zip(names, table.iloc[0], strict=True) if given == ""
-    ]
-    return body, notes
+    unnamed = [name for name, given in zip(names, table.iloc[0], strict=True) if given == ""]
+    return table.iloc[1:].set_axis(names, axis=1), unnamed, notes
 
 
 def _labels(cells: pd.Series, notes: list[str], like: UserTable | None) -> np.ndarray:
@@ -179,53 +178,13 @@ def _matched(body: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
     return body[chosen].set_axis(wanted, axis=1)
 
 
-def _numbers(
-    body: pd.DataFrame, decimal: str, separator: str | None, notes: list[str]
-) -> pd.DataFrame:
-    def place(mask: pd.DataFrame) -> str:
-        i, j = np.argwhere(mask.to_numpy())[0]
-        return f"row {body.index[i]}, column {body.columns[j]!r} holds {str(body.iat[i, j])!r}"
-
+def _require_features(body: pd.DataFrame, unnamed: list[str]) -> None:
     if not body.shape[1]:
         raise ValueError("there is no column of features.")
-    if unnamed := [name for name in body.attrs.get("unnamed", ()) if name in body]:
-        raise ValueError(
-            f"{place(body.ne('') & (body.columns == unnamed[0]))}, but has no name. Name it, or "
-            f"set ignore to {unnamed[0]!r}. A stray separator in that row would also cause this."
-        )
-    if decimal == "auto":
-        texts = [cell for cell in pd.unique(body.to_numpy().ravel()) if isinstance(cell, str)]
-        seen = decimal_evidence(texts)
-        if "." in seen and "," in seen:
-            first, second = (place(body == seen[mark]) for mark in ".,")
-            raise ValueError(f"{first}, but {second}. Use one decimal mark.")
-        # In 1.234 the point is surely decimal, unless the file has a sign of another convention.
-        doubtful = "both" in seen and (separator == ";" or any("," in text for text in texts))
-        if len(seen) == 1 and doubtful:
+    for name in unnamed:
+        if name in body:
             raise ValueError(
-                f"{place(body == seen['both'])}, in which the mark may be decimal or may group "
-                "thousands. Set decimal to '.' or ','."
+                f"{first_cell(body, body.ne('') & (body.columns == name))}, but has no name. Name "
+                f"it, or set ignore to {name!r}. A stray separator in that row would also cause "
+                "this."
             )
-        decimal = "," if "," in seen else "."
-        # In a file cut by commas, or beside other decimal points, 1.234 needs no comment.
-        grouped = [text for text in texts if "," in text and parse_number(text, ",") is not None]
-        if "both" in seen and (grouped or (len(seen) == 1 and separator != ",")):
-            text = next(
-                (t for t in texts if "both" in decimal_evidence([t]) and decimal not in t),
-                seen["both"],
-            )
-            notes.append(
-                f"{place(body == text)}, read as {parse_number(text, decimal):g}. "
-                "If that is wrong, set decimal."
-            )
-
-    def value(cell: Any) -> float | None:
-        return float(cell) if isinstance(cell, Real) else parse_number(str(cell), decimal)
-
-    numbers = body.map(value).astype(float)
-    if (bad := numbers.isna()).any(axis=None):
-        raise ValueError(
-            f"{place(bad)}, which is not a number (such cells: {bad.sum().sum()}). Mend it, or "
-            "set ignore to the column's name."
-        )
-    return numbers
