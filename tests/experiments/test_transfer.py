@@ -34,3 +34,5 @@ def test_each_reading_changes_what_it_says():
     assert fits["root margins"].margins_[1] ** 2 == pytest.approx(literal.margins_[1])
     assert fits["both"].alpha_ == pytest.approx(fits["root margins"].alpha_ * 13**0.5)
     assert fits["descent"].weight_ == literal.weight_ == 0 < fits["root margins"].weight_
+    with pytest.raises(ValueError, match="reading must"):
+        fit_reading("root margin", split, source, 0)

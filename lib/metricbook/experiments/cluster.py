@@ -7,7 +7,6 @@ from typing import Any
 from metricbook.datasets.downloads import MissingDataError, dataset_files, supplied
 from metricbook.errors import MetricbookError
 from metricbook.experiments.experiment import Experiment, Row
-from metricbook.experiments.records import code_provenance
 
 Outcome = Row | MissingDataError | str
 Attempt = Callable[[Experiment, Row], Outcome]
@@ -65,5 +64,4 @@ def _work(
     attempt: Attempt, experiment: Experiment, settings: Row, files: dict[str, Any]
 ) -> Outcome:
     with _ONE_AT_A_TIME, supplied(files):
-        outcome = attempt(experiment, settings)
-    return outcome | code_provenance() if isinstance(outcome, dict) else outcome
+        return attempt(experiment, settings)

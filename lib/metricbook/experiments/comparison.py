@@ -82,10 +82,8 @@ def compare_metrics(X: np.ndarray, y: np.ndarray, n_folds: int = 5, seed: int = 
             rows[name] = {"note": str(error)}
             continue
         hits[name] = right
-        plain, interval = (
-            hits["plain 1-NN"],
-            binomtest(right.sum(), len(y)).proportion_ci(0.95, "wilson"),
-        )
+        plain = hits["plain 1-NN"]
+        interval = binomtest(right.sum(), len(y)).proportion_ci(0.95, "wilson")
         gained, lost = int(np.sum(right & ~plain)), int(np.sum(plain & ~right))
         rows[name] = {
             "accuracy": 100 * right.mean(),

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from metricbook.datasets import MissingDataError
 from metricbook.errors import MetricbookError
-from metricbook.experiments.cluster import cluster_outcomes
+from metricbook.experiments.cluster import Outcome, cluster_outcomes
 from metricbook.experiments.experiment import Experiment, Row
 from metricbook.experiments.records import checksum, code_provenance, read_record, save_trial
 
@@ -41,7 +41,6 @@ def run_trials(
 
     A trial that fails does not stop the others; the failure is raised once they are done.
     """
-    provenance = code_provenance()
     if scheduler is not None and grid:
         outcomes = cluster_outcomes(scheduler, _attempt, experiment, grid)
     else:
@@ -53,12 +52,7 @@ def run_trials(
         if isinstance(outcome, str):
             failures.append(outcome)
         else:
-            # A cluster's worker has already said which code it ran.
-            yield (
-                outcome | provenance
-                if isinstance(outcome, dict) and "commit" not in outcome
-                else outcome
-            )
+            yield outcome
     if failures:
         raise MetricbookError(
             f"{len(failures)} of {len(grid)} trials of {experiment.name} failed; "
@@ -99,9 +93,11 @@ def reproduce(
     return skipped
 
 
-def _attempt(experiment: Experiment, settings: Row) -> Row | MissingDataError | str:
+def _attempt(experiment: Experiment, settings: Row) -> Outcome:
+    # Asked here, since a cluster's worker may run other code than its client.
+    provenance = code_provenance()
     try:
-        return run_trial(experiment, settings)
+        return run_trial(experiment, settings) | provenance
     except MissingDataError as error:
         return error
     except Exception as error:

@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ParameterGrid
 
 from metricbook import TransportMap
-from metricbook.datasets import make_rotated_moons
 from metricbook.datasets.simulated import convex_gradient
+from metricbook.experiments.adaptation_protocol import adaptation_task
 from metricbook.experiments.experiment import Experiment, Row
 from metricbook.learners.transport_map import ShrinkageWarning
 from metricbook.ovk import CurlFree, Decomposable, DivergenceFree
@@ -67,16 +67,9 @@ def gradient_trial(d: int, n: int, run: int) -> Row:
     return compare(X, Y, [10.0], lambda T: float(np.sum((T.transform(test) - truth) ** 2) / start))
 
 
-def moons_samples(angle: int, run: int) -> tuple[np.ndarray, ...]:
-    """300 labelled source rows, 300 turned ones, and 1,000 more, labelled, to test on."""
-    rng = np.random.RandomState(run)
-    source, target = make_rotated_moons(300, 0, rng), make_rotated_moons(300, angle, rng)
-    return *source, target[0], *make_rotated_moons(1000, angle, rng)
-
-
 def moons_trial(angle: int, run: int) -> Row:
     """The 1-NN error, in per cent, once the source has been mapped."""
-    X, y, Y, *test = moons_samples(angle, run)
+    X, y, Y, *test = adaptation_task("moons", angle, run)
     return compare(
         X,
         Y,
@@ -100,6 +93,6 @@ MOONS = Experiment(
     summary="Structured transport maps on the rotated moons",
     grid=[{"angle": angle, "run": run} for run in range(10) for angle in (20, 40, 60, 80)],
     trial=moons_trial,
-    data=lambda s: moons_samples(s["angle"], s["run"]),
+    data=lambda s: adaptation_task("moons", s["angle"], s["run"]),
     tolerance=0.5,
 )

@@ -1,11 +1,13 @@
 """The ways to read the rule for λ, ω and the margins in thesis section 4.8."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from metricbook import TransferMetric
 from metricbook.experiments.classification_protocol import Split
+from metricbook.learners.options import require_choice
 from metricbook.learners.sources import source_pairs
 
 # The first fills the scorecard. It was chosen before any run.
@@ -16,22 +18,29 @@ def fit_reading(
     reading: str, split: Split, source: np.ndarray, seed: int, *, learn_weight: bool = True
 ) -> TransferMetric:
     """Fit on the training rows; :doc:`/chapters/transfer` defines each reading."""
+    require_choice("reading", reading, READINGS)
     X, y = split[:2]
+    options = {"alpha": "balance", "weight": "auto" if learn_weight else 1}
+    if reading == "validated":
+        options["alpha"] = "auto"
+    elif reading != "literal" and (learn_weight or reading != "descent"):
+        options |= _departures(reading, source, X, y)
+    return TransferMetric(source=source, random_state=seed).set_params(**options).fit(X, y)
+
+
+def _departures(reading: str, source: np.ndarray, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+    """The options that a reading works out from the source's risk or margins."""
     _, pairs = source_pairs(source, X, y, "auto", "hinge", "mahalanobis")
-    risk, size = pairs.risk(source), float(np.linalg.norm(source))
-    model = TransferMetric(
-        source=source, alpha="balance", weight="auto" if learn_weight else 1, random_state=seed
-    )
-    if reading == "descent" and learn_weight:
-        weights = np.linspace(1, 0, 201)
+    size = float(np.linalg.norm(source))
+    if reading == "no root":
+        return {"alpha": pairs.risk(source) / size}
+    if reading == "tenth":
+        return {"alpha": pairs.risk(source) / size**2 / 10}
+    if reading == "descent":
+        weights, risk = np.linspace(1, 0, 201), pairs.risk(source)
         goodness = [np.sqrt(pairs.risk(each * source) / risk) + each for each in weights]
-        model.set_params(weight=weights[np.argmax(np.diff(goodness, append=np.inf) > 0)])
+        return {"weight": weights[np.argmax(np.diff(goodness, append=np.inf) > 0)]}
     unsquared = replace(pairs, margins=tuple(np.sqrt(pairs.margins)))
-    changes: dict[str, dict[str, object]] = {
-        "no root": {"alpha": risk / size},
-        "root margins": {"margins": unsquared.margins},
-        "both": {"margins": unsquared.margins, "alpha": unsquared.risk(source) / size},
-        "tenth": {"alpha": risk / size**2 / 10},
-        "validated": {"alpha": "auto"},
-    }
-    return model.set_params(**changes.get(reading, {})).fit(X, y)
+    if reading == "root margins":
+        return {"margins": unsquared.margins}
+    return {"margins": unsquared.margins, "alpha": unsquared.risk(source) / size}
