@@ -62,7 +62,7 @@ class ITML(LearnedMetric):
     Attributes
     ----------
     components_ : ndarray of shape (n_features, n_features)
-        L, with ``M = LᵀL``.
+        L, with :math:`M = L^\top L`.
     margins_ : tuple of float
         The values used.
     pairs_ : ndarray of shape (m, 2)

@@ -55,7 +55,7 @@ class GFK(_SubspaceAdapter):
     Attributes
     ----------
     components_ : ndarray of shape (2 n_components, n_features)
-        L, with ``M = LᵀL``.
+        L, with :math:`M = L^\top L`.
     angles_ : ndarray of shape (n_components,)
         The principal angles between the two subspaces, in radians.
 

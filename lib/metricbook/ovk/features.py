@@ -43,7 +43,7 @@ class FourierFeatures:
         return np.hstack([np.cos(phases), np.sin(phases)])
 
     def transform(self, X: ArrayLike) -> np.ndarray:
-        """Φ, of shape (len(X) p, F), with ``Φ Φᵀ`` near the kernel's Gram matrix."""
+        """``Phi``, of shape (len(X) p, F), with ``Phi @ Phi.T`` near the Gram matrix."""
         values = self.scalars(check_array(X, dtype=float))[:, self.waves]
         return (values[:, None] * self.directions.T).reshape(-1, len(self.waves))
 
