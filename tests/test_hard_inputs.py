@@ -160,9 +160,9 @@ def test_no_rows_and_mismatched_shapes_are_refused(estimator):
         (model.transform if hasattr(model, "transform") else model.predict)(X[:, :2])
 
 
-@each([e for e in ESTIMATORS if name_of(e) not in ("LocalMetric", "GFK", "SubspaceAlignment")])
+@each([e for e in ESTIMATORS if name_of(e) != "LocalMetric"])
 def test_a_refused_refit_leaves_no_half_of_a_model(estimator):
-    """The three left out keep their earlier fit instead."""
+    """LocalMetric keeps its earlier fit instead."""
     X, y = sample()
     model = fitted(estimator, X, y)
     with pytest.raises(ValueError, match="NaN"):

@@ -14,9 +14,12 @@ from metricbook.solvers.memory import require_memory, row_blocks
 
 
 class KernelPCAMetric(LearnedMetric):
-    """Gaussian kernel PCA at the thesis's settings, followed by any metric learner.
+    r"""Gaussian kernel PCA at the thesis's settings, followed by any metric learner.
 
-    Thesis section 5.5.1; see :doc:`/chapters/baselines`.
+    Thesis section 5.5.1; see :doc:`/chapters/baselines`. With K the centred kernel matrix of the
+    training rows, their m components are the rows of the n × m matrix that solves
+
+    .. math:: \min_Z \; \|K - Z Z^\top\|_F^2.
 
     Parameters
     ----------

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from metricbook.learners.metric import LearnedMetric
-from metricbook.learners.options import check_target, require_positive
+from metricbook.learners.options import check_target, forget_fit, require_positive
 
 
 class _SubspaceAdapter(LearnedMetric):
@@ -26,6 +26,7 @@ class _SubspaceAdapter(LearnedMetric):
         self, X: ArrayLike, X_target: ArrayLike | None
     ) -> tuple[np.ndarray, np.ndarray, int]:
         require_positive("n_components", self.n_components, integer=True)
+        forget_fit(self)
         source = validate_data(self, X, dtype=float, ensure_min_samples=2)
         target = source if X_target is None else check_target(self, X_target)
         if len(target) < 2:

@@ -22,6 +22,8 @@ ROUND_OFF = 1 + 1e-9
 class Certificate(NamedTuple):
     """What held-out data proves of a model: the result of :func:`certify_risk`.
 
+    See :doc:`/chapters/tightness`.
+
     Attributes
     ----------
     bound : float

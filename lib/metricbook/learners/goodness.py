@@ -16,6 +16,8 @@ from metricbook.solvers.labelled_pairs import LabelledPairs
 class Goodness(NamedTuple):
     """What :func:`source_goodness` measures on a sample. Smaller is better.
 
+    See :doc:`/chapters/transfer`.
+
     Attributes
     ----------
     G1 : float

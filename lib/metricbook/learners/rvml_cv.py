@@ -17,7 +17,11 @@ THESIS_ALPHAS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, 10.0)
 
 
 class RVMLCV(VirtualPointRegression):
-    """:class:`RVML` with ``alpha`` chosen by cross-validated 1-nearest-neighbour accuracy.
+    r""":class:`RVML` with ``alpha`` chosen by cross-validated 1-nearest-neighbour accuracy.
+
+    With :math:`f_{\lambda, k}` fitted to all rows but those of fold k, it solves
+
+    .. math:: \max_\lambda \; \sum_k \text{accuracy}(f_{\lambda, k}, \text{fold } k).
 
     The result is that of a grid search over RVML followed by a 1-NN classifier: virtual points
     and bandwidth are recomputed in each fold. Ties go to the smallest ``alpha``. The options and

@@ -8,7 +8,10 @@ import numpy as np
 
 @runtime_checkable
 class Penalty(Protocol):
-    """A convex, non-negative function g of the coefficients: any object with both methods."""
+    """A convex, non-negative function g of the coefficients: any object with both methods.
+
+    See :doc:`/chapters/vector-valued`.
+    """
 
     def value(self, C: np.ndarray) -> float:
         """``g(C)``."""
