@@ -2,6 +2,7 @@ import pytest
 
 from metricbook.datasets import MissingDataError
 from metricbook.experiments.catalogue import EXPERIMENTS, recorded_scorecard
+from metricbook.experiments.causes import causes
 from metricbook.experiments.records import read_record
 from metricbook.paths import ROOT
 
@@ -21,6 +22,16 @@ def test_each_record_comes_from_committed_code_and_is_shown(experiment):
     # The build re-checks only what a chapter loads.
     pages = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("chapters/*.md"))
     assert f'load_results("{experiment.name}", recompute)' in pages
+
+
+def test_every_lower_cell_has_one_cause_and_every_cause_a_cell():
+    card = recorded_scorecard()
+    lower = card["verdict"] == "lower"
+    assert (sum(cause.covers(card) for cause in causes()) == lower).all()
+    assert (card["note"].str.contains("Cause ") == lower).all()
+    for cause in causes():
+        assert cause.status in ("shown", "likely", "unknown")
+        assert set(card["table"][cause.covers(card)]) == set(cause.tables), cause.name
 
 
 def test_every_cell_not_run_has_a_reason():

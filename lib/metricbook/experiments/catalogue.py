@@ -10,6 +10,7 @@ from metricbook.experiments import (
     colour_cameras,
     colour_judgements,
     colour_segmentation,
+    lower_controls,
     metric_baselines,
     multi_output,
     networks,
@@ -24,6 +25,7 @@ from metricbook.experiments import (
     transport_extension,
     transport_tables,
 )
+from metricbook.experiments.causes import with_causes
 from metricbook.experiments.experiment import Experiment
 from metricbook.experiments.records import COMMITTED, read_record
 from metricbook.experiments.scorecard import scorecard
@@ -50,6 +52,7 @@ EXPERIMENTS = (
     transfer_tables.UCI,
     transfer_tables.OFFICE,
     transfer_letters.EXPERIMENT,
+    lower_controls.EXPERIMENT,
     multi_output.EXPERIMENT,
     structured_maps.GRADIENT,
     structured_maps.MOONS,
@@ -71,4 +74,4 @@ def recorded_scorecard(folder: Path = COMMITTED) -> pd.DataFrame:
     """The verdict on every published cell, from the records in ``folder``."""
     cells = [cell for each in EXPERIMENTS for cell in each.cells(read_record(each, folder))]
     reasons = {row: reason for each in EXPERIMENTS for row, reason in each.not_run.items()}
-    return scorecard(cells, reasons)
+    return with_causes(scorecard(cells, reasons))

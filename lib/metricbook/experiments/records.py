@@ -83,17 +83,19 @@ def code_provenance() -> Row:
     """The commit and the package versions that are running."""
     packages = ("metricbook", "numpy", "scipy", "scikit-learn", "pot", "colour-science")
     versions = [f"python={platform.python_version()}", *(f"{p}={version(p)}" for p in packages)]
-    return {"commit": _commit(), "versions": " ".join(versions), "format": FORMAT}
+    return {"commit": current_commit("lib"), "versions": " ".join(versions), "format": FORMAT}
 
 
-def _commit() -> str:
+def current_commit(*paths: str) -> str:
+    """The checkout's commit, with ``-modified`` if any of ``paths`` differs from it."""
+
     def git(*arguments: str) -> str:
         return subprocess.check_output(["git", "-C", ROOT, *arguments], text=True).strip()
 
     if not (ROOT / ".git").exists():
         return "unknown"
     try:
-        modified = git("status", "--porcelain", "lib")
+        modified = git("status", "--porcelain", *paths)
         return git("rev-parse", "--short=10", "HEAD") + ("-modified" if modified else "")
     except (OSError, subprocess.CalledProcessError):
         return "unknown"
