@@ -15,6 +15,16 @@ execute:
 parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath]
 
+html:
+  # The site's address, for BibTeX entries. $METRICBOOK_SITE_URL overrides it.
+  baseurl: ""
+
+latex:
+  latex_engine: xelatex
+  use_jupyterbook_latex: false
+  latex_documents:
+    targetname: metricbook.tex
+
 launch_buttons:
   binderhub_url: ""
 
@@ -34,10 +44,38 @@ sphinx:
     html_theme_options:
       # Otherwise the menu button is dead and the search box appears twice.
       navbar_persistent: []
-    napoleon_use_ivar: true
+    latex_domain_indices: false
+    latex_elements:
+      papersize: a4paper
+      extraclassoptions: openany,oneside
+      fncychap: ""
+      makeindex: ""
+      printindex: ""
+      sphinxsetup: hmargin=2.4cm, vmargin=2.6cm, verbatimwithframe=false
+      fvset: \fvset{fontsize=\footnotesize}
+      preamble: |
+        \usepackage{etoolbox, newunicodechar}
+        \IfFontExistsTF{DejaVu Sans Mono}{\setmonofont{DejaVu Sans Mono}[Scale=0.86]}{}
+        \newunicodechar{ᵀ}{\textsuperscript{T}}
+        \AtBeginEnvironment{tabular}{\footnotesize}
+        \AtBeginEnvironment{longtable}{\footnotesize}
+        \setlength{\LTcapwidth}{\textwidth}
+        \setlength{\tabcolsep}{4pt}
+        \setlength{\emergencystretch}{3em}
+        % The bibliography's page has a heading already, and citations are by name and year.
+        \renewenvironment{sphinxthebibliography}[1]
+          {\list{}{\leftmargin=1.5em \itemindent=-1.5em \def\makelabel##1{}}}{\endlist}
+      maketitle: >-
+        \title{metricbook\\[1ex]\Large Learning metrics with controlled behaviour}
+        \sphinxmaketitle\title{metricbook}
+      tableofcontents: \renewcommand{\contentsname}{Contents}\sphinxtableofcontents
+    latex_use_xindy: false
+    napoleon_custom_sections: [[Attributes, params_style]]
     napoleon_use_param: false
     napoleon_use_rtype: false
     nb_execution_raise_on_error: true
     nb_merge_streams: true
     nb_render_markdown_format: myst
     nitpick_ignore_regex: [["py:.*", "(?!metricbook).*"]]
+    # Otherwise a fitted attribute loses its final underscore.
+    strip_signature_backslash: true

@@ -33,6 +33,8 @@ parts:
       - file: chapters/your-data
   - caption: Reference
     chapters:
+      - file: docs/gallery
+      - file: docs/status
       - file: docs/commands
       - file: docs/api
       - file: docs/data

@@ -64,6 +64,9 @@ def _parser() -> argparse.ArgumentParser:
             metavar="N",
             help=f"how many {unit} run at once (default: one for each core)",
         )
+    sub["build"].add_argument(
+        "--pdf", action="store_true", help="also set the book as one PDF, which needs TeX"
+    )
     sub["run"].add_argument("chapter", metavar="CHAPTER", help="such as rvml")
     sub["fetch"].add_argument(
         "datasets", nargs="*", metavar="DATASET", help=f"default: {', '.join(dataset_names())}"
@@ -103,8 +106,12 @@ def _build(options: argparse.Namespace) -> None:
     """Execute every chapter, then render the book."""
     _require_book_extra()
     from metricbook.book.build import build_book
+    from metricbook.book.extension import PDF_NAME
 
-    print(f"The book is at {build_book(options.out, jobs=options.jobs)}")
+    index = build_book(options.out, jobs=options.jobs, pdf=options.pdf)
+    print(f"The book is at {index}")
+    if options.pdf:
+        print(f"The PDF is at {index.with_name(PDF_NAME)}")
 
 
 def _run(options: argparse.Namespace) -> None:

@@ -49,7 +49,8 @@ def make_book(tmp_path):
     return make
 
 
-def test_a_build_numbers_links_and_lists_its_figures(make_book, tmp_path):
+def test_a_build_numbers_links_and_lists_its_figures(make_book, tmp_path, monkeypatch):
+    monkeypatch.setenv("METRICBOOK_SITE_URL", "https://example.org/book/")
     root = make_book(CITABLE)
     before = sorted(root.rglob("*"))
     html = build_book(tmp_path / "out", root=root).parent
@@ -62,7 +63,10 @@ def test_a_build_numbers_links_and_lists_its_figures(make_book, tmp_path):
     index = pd.read_csv(html / "figures/index.csv").to_dict("records")
     assert index == [{"label": "fig-toy", "chapter": "toy", "caption": "A line, $y=x$."}]
     assert len(pd.read_csv(html / "scorecard.csv")) == 716
-    assert str(tmp_path) not in (html / "_sources/chapters/toy.ipynb").read_text(encoding="utf-8")
+    entry = (html / "figures/fig-toy.bib").read_text(encoding="utf-8")
+    assert "url = {https://example.org/book/chapters/toy.html#fig-toy}" in entry
+    notebook = (html / "_sources/chapters/toy.ipynb").read_text(encoding="utf-8")
+    assert "See `fig-toy` and `tab-toy`: hello 'x'." in notebook and str(tmp_path) not in notebook
     assert sorted(root.rglob("*")) == before
 
 
@@ -70,6 +74,7 @@ def test_a_run_takes_typed_parameters(make_book, tmp_path):
     page, notebook = run_chapter("toy", {"seed": "7", "name": "007"}, tmp_path, make_book(CITABLE))
     assert (notebook.parent / "figures/fig-toy.csv").read_text() == "seed\n7\n"
     assert "hello '007'" in notebook.read_text(encoding="utf-8") and page.exists()
+    assert not (notebook.parent / "figures/fig-toy.bib").exists()
 
 
 @pytest.mark.parametrize(

@@ -13,15 +13,22 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from metricbook.book.extension import PDF_NAME
 from metricbook.book.notebooks import execute, find_chapters, parse_parameters
+from metricbook.book.tex import require_tex, typeset
 from metricbook.errors import MetricbookError
 from metricbook.paths import ROOT
 
 
-def build_book(out: Path, jobs: int = 1, root: Path = ROOT) -> Path:
-    """Execute every chapter and render ``out/html``, which a failure leaves as it was."""
+def build_book(out: Path, jobs: int = 1, root: Path = ROOT, pdf: bool = False) -> Path:
+    """Execute every chapter and render ``out/html``, which a failure leaves as it was.
+
+    With ``pdf``, the site also holds the whole book as one PDF.
+    """
+    if pdf:
+        require_tex()
     chapters, destination = find_chapters(root), out.resolve() / "html"
-    with _staging(root, destination) as source:
+    with _staging(root, destination, pdf) as source:
 
         def run(name: str) -> None:
             start = time.perf_counter()
@@ -32,7 +39,10 @@ def build_book(out: Path, jobs: int = 1, root: Path = ROOT) -> Path:
         with ThreadPoolExecutor(jobs) as pool:
             # The longest first, so that no core idles at the end.
             list(pool.map(run, sorted(chapters, key=lambda name: -chapters[name].stat().st_size)))
-        _publish(_render(source, strict=True), destination)
+        html = _render(source, "html", strict=True)
+        if pdf:
+            typeset(_render(source, "latex", strict=True)).rename(html / PDF_NAME)
+        _publish(html, destination)
     return destination / "index.html"
 
 
@@ -53,7 +63,7 @@ def run_chapter(
             toc["chapters"] = [{"file": "chapters/bibliography"}]
         (source / "_toc.yml").write_text(yaml.safe_dump(toc), encoding="utf-8")
         # Links to the other chapters cannot resolve here, so warnings are not failures.
-        html = _render(source, strict=False)
+        html = _render(source, "html", strict=False)
         shutil.copy(notebook, html)
         # It describes the book's records, which this run may not have drawn from.
         (html / "scorecard.csv").unlink()
@@ -62,7 +72,7 @@ def run_chapter(
 
 
 @contextmanager
-def _staging(root: Path, destination: Path) -> Iterator[Path]:
+def _staging(root: Path, destination: Path, pdf: bool = False) -> Iterator[Path]:
     """A temporary copy of the book's pages, without the notebooks' sources."""
     if any(destination.glob("*")) and not (destination / ".buildinfo").exists():
         raise MetricbookError(f"{destination} holds other files than a book; choose another --out.")
@@ -76,14 +86,17 @@ def _staging(root: Path, destination: Path) -> Iterator[Path]:
         shutil.copy(root / "_toc.yml", source)
         config = yaml.safe_load((root / "_config.yml").read_text(encoding="utf-8"))
         config["execute"]["execute_notebooks"] = "off"
+        config["sphinx"]["config"]["metricbook_pdf"] = pdf
         (source / "_config.yml").write_text(yaml.safe_dump(config), encoding="utf-8")
         yield source
 
 
-def _render(source: Path, strict: bool) -> Path:
-    print("Rendering", file=sys.stderr)
+def _render(source: Path, builder: str, strict: bool) -> Path:
+    print(f"Rendering {builder}", file=sys.stderr)
+    # A folder for each builder, since a page is not read alike for screen and for print.
+    out = source.parent / builder
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
-    command += [str(source), "--path-output", str(source.parent), "-q"]
+    command += [str(source), "--path-output", str(out), "--builder", builder, "-q"]
     command += ["-W", "--keep-going", "-n"] if strict else []
     finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if finished.returncode:
@@ -94,7 +107,7 @@ def _render(source: Path, strict: bool) -> Path:
         first = re.sub(r"\.ipynb:(\d+)(\d{4}):", _cell_and_line, found[0])
         more = f" ({len(found) - 1} more)" if len(found) > 1 else ""
         raise MetricbookError(f"Rendering failed: {first}{more}")
-    return source.parent / "_build" / "html"
+    return out / "_build" / builder
 
 
 def _cell_and_line(match: re.Match[str]) -> str:

@@ -1,7 +1,7 @@
 """Figures, tables and numbers that a reader can cite.
 
 Each call puts everything into the cell's output and writes no file. Jupyter shows the picture or
-the table; :mod:`metricbook.book.extension` numbers it and writes its downloads.
+the table; :mod:`metricbook.book.renderer` numbers it and writes its downloads.
 """
 
 import io
@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 from myst_nb import glue
 from pandas.api.types import is_numeric_dtype
 
@@ -26,13 +27,14 @@ def figure(fig: Figure, label: str, caption: str, numbers: pd.DataFrame | None) 
     """
     _check_label(label, "fig")
     files = {}
-    for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
-        buffer = io.BytesIO()
-        with warnings.catch_warnings():
-            # A reader's label in a script that the font lacks is drawn as boxes, and is no error.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            fig.savefig(buffer, format=kind, metadata=metadata)
-        files[kind] = b64encode(buffer.getvalue()).decode()
+    with warnings.catch_warnings():
+        # A reader's label in a script that the font lacks is drawn as boxes, and is no error.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        frame = _frame(fig)
+        for kind, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
+            buffer = io.BytesIO()
+            fig.savefig(buffer, format=kind, metadata=metadata, bbox_inches=frame)
+            files[kind] = b64encode(buffer.getvalue()).decode()
     plt.close(fig)
     if numbers is not None:
         files["csv"] = _encode_csv(numbers)
@@ -65,6 +67,15 @@ def quote(**values: object) -> None:
     """Make computed values available to the prose, as ``{glue:text}`name```."""
     for name, value in values.items():
         glue(name, str(value), display=False)
+
+
+def _frame(fig: Figure) -> Bbox:
+    """Fix the layout, and return the figure's rectangle, widened to any text that sticks out."""
+    # With a fixed aspect ratio, the layout takes more than one pass to settle.
+    for _ in range(2):
+        fig.draw_without_rendering()
+    fig.set_layout_engine("none")
+    return Bbox.union([fig.bbox_inches, fig.get_tightbbox().padded(0.02)])
 
 
 def _check_label(label: str, prefix: str) -> None:

@@ -1,94 +1,101 @@
-"""The Sphinx side of citable figures and tables, and the files written beside the book."""
+"""The Sphinx extension: it fills the pages that describe the book, and writes files beside it."""
 
 import os
 import re
-from base64 import b64decode
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar
 
 import pandas as pd
-from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
 
-from metricbook.book.citable import MIME_TYPE
+from metricbook import __version__
+from metricbook.book import gallery, status
+from metricbook.book.citation import Edition
+from metricbook.book.handouts import offer_notebook, write_handouts
+from metricbook.book.markup import raw_html
+from metricbook.book.print_layout import lay_out
+from metricbook.book.renderer import anchor_code
 from metricbook.experiments.catalogue import recorded_scorecard
 
-
-class CitableRenderer:
-    """The MyST-NB plug-in that turns a citable output into a numbered figure or table."""
-
-    mime_priority_overrides: ClassVar = [("*", MIME_TYPE, 1)]
-
-    @staticmethod
-    def handle_mime(renderer: Any, data: Any, inline: bool) -> list[nodes.Element] | None:
-        """Write the downloads and return the page's nodes; None for other kinds of output."""
-        if data.mime_type != MIME_TYPE:
-            return None
-        env, item = renderer.renderer.sphinx_env, data.content
-        label, caption = item["label"], item["caption"]
-        folder = "tables" if "rows" in item else "figures"
-        target = Path(env.app.outdir, folder)
-        target.mkdir(parents=True, exist_ok=True)
-        links, up = [], "../" * env.docname.count("/")
-        for kind, name in (("png", "PNG"), ("pdf", "PDF"), ("csv", "Numbers")):
-            if kind in item["files"]:
-                (target / f"{label}.{kind}").write_bytes(b64decode(item["files"][kind]))
-                links.append(f'<a href="{up}{folder}/{label}.{kind}">{name}</a>')
-        links.append(f'<a href="#{label}-code">Code</a>')
-        if "rows" in item:
-            options = f":name: {label}\n:header-rows: 1\n:class: citable"
-            text = f"~~~~{{list-table}} {caption}\n{options}\n\n{_as_list(item['rows'])}\n~~~~"
-        else:
-            env.metadata[env.docname].setdefault("figures", []).append((label, caption))
-            image = "/" + Path(os.path.relpath(target / f"{label}.png", env.srcdir)).as_posix()
-            alt = re.sub(r"[$`{}\\*\"]", "", caption.split(". ")[0])
-            options = f':name: {label}\n:figclass: citable\n:alt: "{alt}"'
-            text = f"~~~~{{figure}} {image}\n{options}\n\n{caption}\n~~~~"
-        text += f'\n\n<p class="citable-links">{" · ".join(links)}</p>\n'
-        return renderer.render_markdown(replace(data, mime_type="text/markdown", content=text))
+PDF_NAME = "metricbook.pdf"
+_SLOT = re.compile(r"^% metricbook: (.+)$", re.MULTILINE)
 
 
-def _as_list(rows: list[list[str]]) -> str:
-    """Rows in ``list-table`` syntax, with punctuation escaped so that text stays text."""
-
-    def escape(cell: str) -> str:
-        return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", cell.strip()).replace("\n", "\\\n    ")
-
-    return "\n".join("* - " + "\n  - ".join(map(escape, row)) for row in rows)
+def _book_entry(env: BuildEnvironment) -> str:
+    return f"~~~~bibtex\n{Edition.of(env.config).book_entry()}~~~~"
 
 
-def _anchor_code(app: Sphinx, doctree: nodes.document) -> None:
-    """Give the code of each cell an anchor for every citable item that it makes."""
-    for cell in doctree.findall(nodes.container):
-        if cell.get("nb_element") == "cell_code":
-            for item in cell.findall(nodes.Element):
-                if "citable" in item["classes"]:
-                    source: Any = cell[0]
-                    source["ids"].append(f"{item['names'][0]}-code")
+def _pdf_link(env: BuildEnvironment) -> str:
+    link = f'<a href="{"../" * env.docname.count("/")}{PDF_NAME}">one PDF</a>'
+    return raw_html(f"<p>The whole book is also {link}.</p>") if env.config.metricbook_pdf else ""
 
 
-def _write_listings(app: Sphinx, error: Exception | None) -> None:
-    if error is not None:
+_FILLERS: dict[str, Callable[..., str]] = {
+    "bibtex": _book_entry,
+    "pdf": _pdf_link,
+    "gallery": gallery.gallery,
+    "picture": gallery.picture,
+    "versions": status.versions,
+    "chapters": status.chapters,
+    "records": status.records,
+    "bundled": status.bundled,
+    "downloads": status.downloads,
+}
+
+
+def _fill_slots(app: Sphinx, page: str, source: list[str]) -> None:
+    """Replace each line ``% metricbook: NAME [ARGUMENT]`` with the text that it names."""
+
+    def fill(match: re.Match[str]) -> str:
+        name, *arguments = match[1].split()
+        return _FILLERS[name](app.env, *arguments)
+
+    source[0] = _SLOT.sub(fill, source[0])
+
+
+def _pages_with_slots(app: Sphinx, *_: object) -> list[str]:
+    pages = app.env.found_docs
+    return [page for page in pages if _SLOT.search(Path(app.env.doc2path(page)).read_text("utf-8"))]
+
+
+def _read_slots_last(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    """They describe the other pages."""
+    pages.sort(key=_pages_with_slots(app).__contains__)
+
+
+def _configure(app: Sphinx, config: Config) -> None:
+    config.html_static_path.append(str(Path(__file__).with_name("static")))
+    config.html_baseurl = os.environ.get("METRICBOOK_SITE_URL") or config.html_baseurl
+    config.version = __version__
+    # On the PDF's title page, where a date would stand.
+    config.today = str(Edition.of(config)).capitalize()
+
+
+def _write_files(app: Sphinx, error: Exception | None) -> None:
+    if error is not None or app.builder.format != "html":
         return
-    figures = [
-        (label, Path(page).name, caption)
-        for page, metadata in sorted(app.env.metadata.items())
-        for label, caption in metadata.get("figures", ())
-    ]
+    figures = [(label, Path(page).name, text) for page, label, text in gallery.all_figures(app.env)]
     (app.outdir / "figures").mkdir(exist_ok=True)
     index = pd.DataFrame(figures, columns=["label", "chapter", "caption"])
     index.to_csv(app.outdir / "figures" / "index.csv", index=False)
     recorded_scorecard().round(2).to_csv(app.outdir / "scorecard.csv", index=False)
+    write_handouts(app)
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
     """Register the extension."""
-    app.connect("doctree-read", _anchor_code)
-    app.connect("build-finished", _write_listings)
-    app.connect(
-        "config-inited",
-        lambda _, config: config.html_static_path.append(str(Path(__file__).with_name("static"))),
-    )
+    app.add_config_value("metricbook_pdf", False, "env")
     app.add_css_file("metricbook.css")
-    return {"parallel_read_safe": True}
+    app.add_js_file("metricbook.js")
+    app.connect("config-inited", _configure)
+    app.connect("env-get-outdated", _pages_with_slots)
+    app.connect("env-before-read-docs", _read_slots_last)
+    app.connect("source-read", _fill_slots)
+    app.connect("doctree-read", anchor_code)
+    app.connect("doctree-read", offer_notebook)
+    app.connect("doctree-resolved", lay_out)
+    # After the theme has copied the notebooks.
+    app.connect("build-finished", _write_files, priority=900)
+    return {"parallel_read_safe": False}

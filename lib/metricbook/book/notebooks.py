@@ -19,18 +19,28 @@ from metricbook.errors import MetricbookError
 def find_chapters(root: Path) -> dict[str, Path]:
     """The pages under ``chapters/`` that are notebooks, by name."""
     pages = sorted((root / "chapters").glob("*.md"))
-    return {page.stem: page for page in pages if "kernelspec" in jupytext.read(page).metadata}
+    return {page.stem: page for page in pages if "\nkernelspec:" in page.read_text("utf-8")}
 
 
-def parse_parameters(chapter: Path, given: Mapping[str, str]) -> dict[str, Any]:
-    """Convert command-line values to the types of the chapter's defaults."""
-    defaults = {
+def default_parameters(notebook: NotebookNode) -> dict[str, Any]:
+    """What a chapter's ``parameters`` cell sets."""
+    return {
         ast.unparse(statement.targets[0]): ast.literal_eval(statement.value)
-        for cell in jupytext.read(chapter).cells
+        for cell in notebook.cells
         if "parameters" in cell.metadata.get("tags", ())
         for statement in ast.parse(cell.source).body
         if isinstance(statement, ast.Assign)
     }
+
+
+def has_own_parameters(notebook: NotebookNode) -> bool:
+    """Whether a reader set any parameter for this run."""
+    return any("injected-parameters" in cell.metadata.get("tags", ()) for cell in notebook.cells)
+
+
+def parse_parameters(chapter: Path, given: Mapping[str, str]) -> dict[str, Any]:
+    """Convert command-line values to the types of the chapter's defaults."""
+    defaults = default_parameters(jupytext.read(chapter))
     values = {}
     for name, text in given.items():
         if name not in defaults:

@@ -16,7 +16,7 @@ from metricbook.experiments.scorecard import scorecard
 
 # Half of the two minutes allowed, to leave room for loading data and for a slower machine.
 RECHECK_SECONDS = 60
-MARKS = {"reproduced": "✓", "higher": "▲", "lower": "▼"}
+MARKS = {"reproduced": "✓", "higher": "▲", "lower": "▼", "not run": "○"}
 
 
 @dataclass(frozen=True)
