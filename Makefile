@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 
-.PHONY: book test lint lab bench lock
+.PHONY: book pdf test test-site lint lab bench lock
 
 book: .venv/installed
 	$(BIN)/metricbook build
 
+pdf: .venv/installed
+	$(BIN)/metricbook build --pdf
+
 test: .venv/installed
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# These read the book that `make book` or `make pdf` left in _build/html.
+test-site: .venv/installed
+	$(BIN)/pytest --numprocesses=2 tests/site
 
 # Ruff does not read MyST cells, so it gets the chapters as notebooks.
 lint: .venv/installed
@@ -19,6 +26,7 @@ lint: .venv/installed
 	    | $(BIN)/ruff check --stdin-filename $${chapter%.md}.ipynb || exit 1; \
 	done
 	$(BIN)/mypy
+	$(BIN)/check-jsonschema --builtin-schema vendor.citation-file-format CITATION.cff
 
 lab: .venv/lab-installed
 	$(BIN)/jupyter lab chapters

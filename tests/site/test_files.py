@@ -1,0 +1,103 @@
+"""The links, anchors and downloads of the built book."""
+
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pandas as pd
+from bs4 import BeautifulSoup
+from nbclient import NotebookClient
+from pybtex.database import parse_file
+
+from metricbook import __version__
+from metricbook.book.citation import book_commit
+from metricbook.book.notebooks import find_chapters
+from metricbook.paths import ROOT
+
+
+@cache
+def parsed(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+@cache
+def anchors(path):
+    return {element["id"] for element in parsed(path).select("[id]")}
+
+
+def test_internal_links_resolve(html, name):
+    page, broken = html / f"{name}.html", []
+    for element in parsed(page).select("[href], [src]"):
+        link = urlsplit(element.get("href") or element.get("src", ""))
+        if link.scheme:
+            continue
+        target = (page.parent / unquote(link.path)).resolve() if link.path else page
+        if not target.is_file() or (
+            link.fragment and unquote(link.fragment) not in anchors(target)
+        ):
+            broken.append(link.geturl())
+    assert broken == []
+
+
+def test_no_markup_is_left_showing(html, name):
+    article = BeautifulSoup(str(parsed(html / f"{name}.html").article), "html.parser")
+    for element in article.select("pre, code, .math"):
+        element.decompose()
+    assert re.findall(r".*(?:\{[a-z:]+\}|:::|\*\*|\$\$|np\.float).*", article.get_text()) == []
+
+
+def test_published_labels_stay_where_they_are(html):
+    """To add a figure or a table, add its line to labels.txt. Never change or remove a line."""
+    published = set(Path(__file__).with_name("labels.txt").read_text(encoding="utf-8").split())
+    built = {
+        f"chapters/{page.name}#{element['id']}"
+        for page in html.glob("chapters/*.html")
+        for element in parsed(page).select("figure.citable, table.citable")
+    }
+    assert built == published
+
+
+def test_each_figure_has_its_files_its_entry_and_its_place_in_the_gallery(html):
+    index = pd.read_csv(html / "figures/index.csv")
+    gallery = parsed(html / "docs/gallery.html").select(".gallery-item")
+    assert len(gallery) == len(index) > 0
+    for (label, chapter), item in zip(index[["label", "chapter"]].values, gallery, strict=True):
+        links = {link.text: link["href"] for link in item.select(".citable-links a")}
+        assert {"PNG", "PDF", "Code"} <= set(links)
+        assert links["Code"] == f"../chapters/{chapter}.html#{label}-code"
+        (entry,) = parse_file(html / f"figures/{label}.bib").entries.values()
+        assert entry.fields["note"] == f"Version {__version__}, commit {book_commit()}"
+        assert label in entry.fields["howpublished"]
+
+
+def test_the_scorecard_page_shows_every_cell(html):
+    card = pd.read_csv(html / "scorecard.csv", dtype={"table": str})
+    tables = parsed(html / "chapters/scorecard.html").select("table[id^=tab-scorecard-thesis]")
+    text = "".join(table.tbody.text for table in tables)
+    shown = {"reproduced": "✓", "higher": "▲", "lower": "▼", "not run": "○"}
+    assert {v: text.count(mark) for v, mark in shown.items()} == dict(card.verdict.value_counts())
+
+
+def test_each_chapter_offers_a_notebook_with_no_trace_of_the_build(html):
+    for chapter in find_chapters(ROOT):
+        page = html / f"chapters/{chapter}.html"
+        file = page.parent / parsed(page).select_one(".handout a")["href"]
+        text = file.read_text(encoding="utf-8")
+        nbformat.validate(nbformat.reads(text, as_version=4))
+        for trace in (f"{ROOT}/", "staging-", "site-packages", "papermill", "{glue:", "{numref}"):
+            assert trace not in text, f"{chapter} has {trace}"
+
+
+def test_a_notebook_runs_as_downloaded(html, tmp_path):
+    """Every notebook has the cells that the build ran; one is run again, in an empty folder."""
+    for chapter in find_chapters(ROOT):
+        offered = nbformat.read(html / f"_sources/chapters/{chapter}.ipynb", as_version=4)
+        source = (ROOT / f"chapters/{chapter}.md").read_text(encoding="utf-8")
+        cells = [cell.source for cell in offered.cells if cell.cell_type == "code"]
+        assert len(cells) == source.count("{code-cell}") and all(c in source for c in cells)
+    notebook = nbformat.read(html / "_sources/chapters/rvml.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any("image/png" in output.get("data", ()) for output in outputs)
