@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -28,3 +30,6 @@ def test_a_readers_names_stay_text_and_paths_are_relative(tmp_path, monkeypatch,
         ("figures/fig-yours-space", "class"),
     ):
         assert set(pd.read_csv(folder / f"{name}.csv")[column]) == {"'=1+1", *labels[1:3]}
+    # Times differ from run to run, so they are printed but kept out of the citable table.
+    assert re.search(r"\nTransferMetric +\d+\.\d\d\n", html)
+    assert "seconds" not in pd.read_csv(folder / "tables/tab-yours-comparison.csv")
