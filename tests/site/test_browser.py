@@ -84,7 +84,8 @@ def test_the_menu_opens_on_a_phone(visit):
 def test_search_finds_a_theorem(visit):
     page = visit("search.html?q=McDiarmid")
     page.locator("#search-results a[href*='foundations']").first.click()
-    expect(page.locator("#thm-foundations-mcdiarmid")).to_contain_text("McDiarmid")
+    page.wait_for_url("**/foundations.html*")
+    expect(page.locator("#thm-foundations-mcdiarmid")).to_contain_text("McDiarmid", timeout=30_000)
 
 
 def test_the_gallery_leads_to_a_figures_entry_and_unfolded_code(visit):

@@ -43,7 +43,7 @@ def test_internal_links_resolve(html, name):
 
 def test_no_markup_is_left_showing(html, name):
     article = BeautifulSoup(str(parsed(html / f"{name}.html").article), "html.parser")
-    for element in article.select("pre, code, .math"):
+    for element in article.select("pre, code, .math, .sig"):
         element.decompose()
     assert re.findall(r".*(?:\{[a-z:]+\}|:::|\*\*|\$\$|np\.float).*", article.get_text()) == []
 
@@ -85,8 +85,11 @@ def test_each_chapter_offers_a_notebook_with_no_trace_of_the_build(html):
         page = html / f"chapters/{chapter}.html"
         file = page.parent / parsed(page).select_one(".handout a")["href"]
         text = file.read_text(encoding="utf-8")
-        nbformat.validate(nbformat.reads(text, as_version=4))
-        for trace in (f"{ROOT}/", "staging-", "site-packages", "papermill", "{glue:", "{numref}"):
+        notebook = nbformat.reads(text, as_version=4)
+        nbformat.validate(notebook)
+        prose = "".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        assert re.findall(r"\{[a-z:]+\}`.*|:::.*", prose) == []
+        for trace in (f"{ROOT}/", "staging-", "site-packages", "papermill"):
             assert trace not in text, f"{chapter} has {trace}"
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sphinx.application import Sphinx
@@ -73,6 +74,14 @@ def _configure(app: Sphinx, config: Config) -> None:
     config.today = str(Edition.of(config)).capitalize()
 
 
+def _drop_live_code(
+    app: Sphinx, page: str, template: str, context: dict[str, Any], _: object
+) -> None:
+    """Thebe, which the book does not use, adds a script twice and so raises an error."""
+    scripts = context["script_files"]
+    scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes.get('body')}"]
+
+
 def _write_files(app: Sphinx, error: Exception | None) -> None:
     if error is not None or app.builder.format != "html":
         return
@@ -96,6 +105,7 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("doctree-read", anchor_code)
     app.connect("doctree-read", offer_notebook)
     app.connect("doctree-resolved", lay_out)
+    app.connect("html-page-context", _drop_live_code)
     # After the theme has copied the notebooks.
     app.connect("build-finished", _write_files, priority=900)
     return {"parallel_read_safe": False}

@@ -63,6 +63,8 @@ def _fit_columns(table: nodes.table) -> None:
     height = sum(
         max(len(" ".join(c)) // w + len(c) for c, w in zip(r, widths, strict=True)) for r in rows
     )
+    for entry in table.findall(nodes.entry):
+        entry.insert(0, nodes.raw("", r"\raggedright\arraybackslash ", format="latex"))
     table["classes"] = [name for name in table["classes"] if name != "colwidths-auto"]
     table["classes"] += ["colwidths-given"] + ["longtable"] * int(height > 34)
 
