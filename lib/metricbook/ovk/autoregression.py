@@ -28,27 +28,27 @@ class OKVAR(BaseEstimator):
     r"""Forecast several variables from their last values, and infer which acts on which.
 
     After Lim et al. (2015); the formulation is ours, and is derived in :doc:`/chapters/networks`.
-    Each variable is standardised and regressed on its own last value. What that leaves, r, is
-    standardised and fitted by :math:`h(x) = b + \sum_j k(x, x_j) B c_j`, with a Gaussian k. Over n
+    Each variable is standardised and regressed on its own last value. What that leaves, y, is
+    standardised and fitted by :math:`h(x) = b + \sum_j k(x, x_j) A c_j`, with a Gaussian k. Over n
     steps, it seeks
 
     .. math::
 
-        \min_{b, \, C, \, B \succeq 0} \; & \frac1n \sum_{t=1}^n \|h(x_t) - r_t\|^2
+        \min_{b, \, C, \, A \succeq 0} \; & \frac1n \sum_{t=1}^n \|h(x_t) - y_t\|^2
         + \text{ridge} \, \|C\|_F^2 \\
-        & + \text{lasso} \, \|C\|_1 + \text{stiffness} \, \|B - I\|_F^2.
+        & + \text{lasso} \, \|C\|_1 + \text{stiffness} \, \|A - I\|_F^2.
 
     Parameters
     ----------
     sigma, ridge : float or "auto"
-        ``"auto"`` takes the least leave-one-out error, with no lasso and ``B = I``.
+        ``"auto"`` takes the least leave-one-out error, with no lasso and ``A = I``.
     lasso : float or "auto"
         ``"auto"`` is the level that would zero the smaller half of that fit's coefficients.
     stiffness : float
-        Larger values keep B nearer the identity.
+        Larger values keep A nearer the identity.
     tol, max_iter
         It stops when a round lowers the objective by less than this share. The problem is convex in
-        C and in B but not in both, so there is no gap.
+        C and in A but not in both, so there is no gap.
 
     Attributes
     ----------
@@ -56,7 +56,7 @@ class OKVAR(BaseEstimator):
         ``[i, j]`` scores the edge from i to j: the root mean square of ``∂h_j / ∂x_i`` over the
         training states. The diagonal is zero.
     coef_, output_matrix_ : ndarray of shape (n, p) and (p, p)
-        C and B.
+        C and A.
     sigma_, ridge_, lasso_ : float
         The values used.
     objectives_, objective_, n_iter_

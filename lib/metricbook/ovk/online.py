@@ -39,7 +39,7 @@ class OnlineRegressor(VectorRegressor):
     memory : int
         The most examples kept. The time of an update is proportional to it.
     norm : float
-        The weights stay on the unit sphere of this ℓp norm.
+        The weights stay on the unit sphere of this ℓq norm.
 
     Attributes
     ----------
