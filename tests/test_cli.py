@@ -21,6 +21,7 @@ def test_help(command, capsys):
         ("fetch nothing", "Choose from: bsds"),
         ("reproduce nothing", "Choose from: rvml"),
         ("reproduce rvml-tables --only dataset iris", "its first is dataset=wine"),
+        ("reproduce --only dataset iris", "No trial of any experiment"),
         ("reproduce rvml-axes --jobs 1", "metricbook fetch isolet"),
     ],
 )
@@ -38,3 +39,9 @@ def test_a_readers_run_is_compared_with_the_book_and_leaves_it_alone(tmp_path, c
     assert main([*arguments.split(), str(tmp_path)]) == 0
     assert "1 agree with the book's record, 0 differ" in capsys.readouterr().out
     assert (COMMITTED / "rvml-tables.csv").read_bytes() == before
+
+
+def test_a_setting_alone_picks_the_experiments_that_have_it(capsys):
+    assert main(["reproduce", "--list", "--only", "dataset", "wine"]) == 0
+    names = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert {"rvml-tables", "transfer-uci"} <= names and "rvml-fixed-alpha" not in names

@@ -130,7 +130,11 @@ def _fetch(options: argparse.Namespace) -> None:
 
 def _reproduce(options: argparse.Namespace) -> None:
     """Run the published protocols. An interrupted run resumes where it stopped."""
-    experiments = [*map(catalogue.find_experiment, options.names)] or catalogue.EXPERIMENTS
+    only = [(name, value) for name, value in options.only]
+    experiments = [*map(catalogue.find_experiment, options.names)]
+    experiments = experiments or [each for each in catalogue.EXPERIMENTS if each.select(only)]
+    if not experiments:
+        raise MetricbookError("No trial of any experiment has those settings.")
     folder = COMMITTED if options.update else options.out / "results"
     for experiment in experiments:
         if options.list:
@@ -138,7 +142,6 @@ def _reproduce(options: argparse.Namespace) -> None:
             size = f"{len(experiment.grid):4} trials {minutes:5.1f} CPU-min"
             print(f"{experiment.name:26}{size}  {experiment.summary}")
             continue
-        only = [(name, value) for name, value in options.only]
         skipped = reproduce(
             experiment,
             folder,

@@ -62,6 +62,10 @@ class Experiment:
         """The part of a recorded row that identifies its trial."""
         return {name: row[name] for name in self.grid[0]}
 
+    def select(self, only: Sequence[tuple[str, str]]) -> list[Row]:
+        """The trials with these ``(setting, value)`` pairs; one setting's are alternatives."""
+        return [s for s in self.grid if all((name, str(s.get(name))) in only for name, _ in only)]
+
     def describe(self, row: Mapping[str, Any]) -> str:
         """A trial's settings as text, which also serves as its key."""
         return ", ".join(f"{name}={value}" for name, value in self.settings(row).items())

@@ -71,12 +71,10 @@ def reproduce(
 ) -> list[MissingDataError]:
     """Run the trials that ``folder`` lacks (all, with ``again``), saving each as it finishes.
 
-    ``only`` holds ``(setting, value)`` pairs; values of one setting are alternatives. Returns an
-    error for each trial skipped for want of data.
+    ``only`` is as for :meth:`Experiment.select`. Returns an error for each trial skipped for want
+    of data.
     """
-    grid = experiment.grid
-    for name in {name for name, _ in only}:
-        grid = [each for each in grid if (name, str(each.get(name))) in only]
+    grid = experiment.select(only)
     if not grid:
         raise MetricbookError(
             f"No trial of {experiment.name} has those settings; "
