@@ -60,6 +60,7 @@ sphinx:
         \AtBeginEnvironment{tabular}{\footnotesize}
         \AtBeginEnvironment{longtable}{\footnotesize}
         \setlength{\LTcapwidth}{\textwidth}
+        \renewcommand{\sphinxtablecontinued}[1]{}
         \setlength{\tabcolsep}{4pt}
         \setlength{\emergencystretch}{3em}
         % The bibliography's page has a heading already, and citations are by name and year.

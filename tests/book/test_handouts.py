@@ -17,7 +17,7 @@ $$ (eq-a)
 
 :::{admonition} Solution
 :class: dropdown
-Yes.
+Yes, {glue:text}`share`.
 :::"""
 PLAIN = """## Title
 
@@ -31,7 +31,7 @@ $$
 (`eq-a`)
 
 **Solution.**
-Yes.
+Yes, 5%.
 """
 
 
@@ -39,6 +39,6 @@ def test_myst_becomes_plain_markdown():
     metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     notebook = new_notebook(cells=[new_markdown_cell(MYST)], metadata=metadata)
     notebook.metadata["language_info"] = {"name": "python"}
-    preface, text = handout(notebook, Edition("1.2", "abc", "2026", "")).cells
+    preface, text = handout(notebook, {"share": "5%"}, Edition("1.2", "abc", "2026", "")).cells
     assert "version 1.2, commit abc" in preface.source
     assert text.source == PLAIN

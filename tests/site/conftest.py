@@ -52,9 +52,17 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, site):
-    """Open a page; the test fails if it asks for anything off the site, or a script fails."""
-    faults, contexts = [], []
+def faults():
+    """Requests off the site, missing files and script errors. Any left here fails the test."""
+    found = []
+    yield found
+    assert not found
+
+
+@pytest.fixture
+def visit(browser, site, faults):
+    """Open a page of the site, and wait for its formulas."""
+    contexts = []
 
     def refuse(route):
         faults.append(f"left the site: {route.request.url}")
@@ -75,4 +83,3 @@ def visit(browser, site):
     yield open_page
     for context in contexts:
         context.close()
-    assert not faults

@@ -74,6 +74,26 @@ def test_those_checks_can_fail(visit):
     assert page.evaluate(SCROLLING) == ["boxed"]
 
 
+def test_a_page_that_misbehaves_is_noticed(visit, site, faults):
+    page = visit("docs/contributing.html")
+    # The same test server, but outside the site's folder.
+    outside = site.rsplit("/", 2)[0] + "/elsewhere"
+    with page.expect_event("pageerror"):
+        page.evaluate(
+            """async urls => {
+              await Promise.allSettled(urls.map(url => fetch(url)));
+              setTimeout(() => { throw new Error("oops"); });
+            }""",
+            [outside, site + "missing"],
+        )
+    assert sorted(faults) == [
+        f"404: {site}missing",
+        f"left the site: {outside}",
+        "script error: oops",
+    ]
+    faults.clear()
+
+
 def test_the_menu_opens_on_a_phone(visit):
     page = visit("chapters/welcome.html", width=375)
     page.locator(".primary-toggle:visible").first.click()

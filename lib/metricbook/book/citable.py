@@ -75,7 +75,7 @@ def _frame(fig: Figure) -> Bbox:
     for _ in range(2):
         fig.draw_without_rendering()
     fig.set_layout_engine("none")
-    return Bbox.union([fig.bbox_inches, fig.get_tightbbox().padded(0.02)])
+    return Bbox.union([fig.bbox_inches, fig.get_tightbbox().padded(0.04)])
 
 
 def _check_label(label: str, prefix: str) -> None:

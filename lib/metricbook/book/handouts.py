@@ -1,7 +1,9 @@
 """A chapter as the notebook that its page offers, readable in a Jupyter that knows no MyST."""
 
+import json
 import re
 from ast import literal_eval
+from collections.abc import Mapping
 from pathlib import Path
 
 import nbformat
@@ -29,29 +31,22 @@ _PLAINER = (
 )
 
 
-def handout(notebook: NotebookNode, edition: Edition) -> NotebookNode:
-    """Plain Markdown for the text, a caption for each figure, and no trace of the build."""
-    quoted = {}
+def handout(notebook: NotebookNode, quoted: Mapping[str, str], edition: Edition) -> NotebookNode:
+    """Plain Markdown with the ``quoted`` values, captions as outputs, and no build's metadata."""
     for cell in notebook.cells:
-        cell.metadata = {key: cell.metadata[key] for key in ("tags",) if cell.metadata.get(key)}
-        if cell.cell_type != "code":
-            continue
-        outputs = []
-        for output in cell.outputs:
-            if scrap := output.get("metadata", {}).get("scrapbook"):
-                quoted[scrap["name"]] = literal_eval(
-                    output.data[f"{scrap['mime_prefix']}text/plain"]
-                )
-                continue
-            outputs.append(output)
-            if item := output.get("data", {}).pop(MIME_TYPE, None):
-                caption = _plain(f"`{item['label']}`: {item['caption']}")
-                outputs.append(new_output("display_data", {"text/markdown": caption}))
-        cell.outputs = outputs
-    for cell in notebook.cells:
+        cell.metadata = {"tags": tags} if (tags := cell.metadata.get("tags")) else {}
         if cell.cell_type == "markdown":
-            text = re.sub(r"\{glue:text\}`(\w+)`", lambda m: quoted.get(m[1], m[0]), cell.source)
-            cell.source = _plain(text)
+            cell.source = _plain(
+                re.sub(r"\{glue:text\}`(\w+)`", lambda m: quoted[m[1]], cell.source)
+            )
+        elif cell.cell_type == "code":
+            outputs = []
+            for output in cell.outputs:
+                outputs.append(output)
+                if item := output.get("data", {}).pop(MIME_TYPE, None):
+                    caption = _plain(f"`{item['label']}`: {item['caption']}")
+                    outputs.append(new_output("display_data", {"text/markdown": caption}))
+            cell.outputs = outputs
     notebook.cells.insert(0, new_markdown_cell(_PREFACE.format(edition=edition)))
     notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
     return notebook
@@ -76,6 +71,11 @@ def write_handouts(app: Sphinx) -> None:
     """Replace the executed notebooks beside the pages, which the theme's button offers too."""
     for page, metadata in app.env.metadata.items():
         if "kernelspec" in metadata:
-            executed = Path(app.env.mystnb_config.output_folder, f"{page}.ipynb")  # type: ignore[attr-defined]
-            notebook = handout(nbformat.read(executed, as_version=4), Edition.of(app.config))
+            folder = Path(app.env.mystnb_config.output_folder)  # type: ignore[attr-defined]
+            # MyST-NB has moved the quoted values out of the notebook, into this file.
+            glue = folder / f"{page}.glue.json"
+            outputs = json.loads(glue.read_bytes()) if glue.exists() else {}
+            quoted = {name: literal_eval(o["data"]["text/plain"]) for name, o in outputs.items()}
+            executed = nbformat.read(folder / f"{page}.ipynb", as_version=4)
+            notebook = handout(executed, quoted, Edition.of(app.config))
             nbformat.write(notebook, Path(app.outdir, "_sources", f"{page}.ipynb"))

@@ -22,7 +22,7 @@ def lay_out(app: Sphinx, book: nodes.document, page: str) -> None:
             box.parent.replace(
                 box, [*box.children, _tex(r"\par\nobreak\vspace{-\parskip}\hfill$\square$\par")]
             )
-    for table in book.findall(nodes.table):
+    for table in list(book.findall(nodes.table)):
         _fit_columns(table)
 
 
@@ -67,6 +67,9 @@ def _fit_columns(table: nodes.table) -> None:
         entry.insert(0, nodes.raw("", r"\raggedright\arraybackslash ", format="latex"))
     table["classes"] = [name for name in table["classes"] if name != "colwidths-auto"]
     table["classes"] += ["colwidths-given"] + ["longtable"] * int(height > 34)
+    if height > 34 and not isinstance(table[0], nodes.title):
+        # A long table takes a number even without a caption, which the site's does not.
+        table.parent.insert(table.parent.index(table) + 1, _tex(r"\addtocounter{table}{-1}"))
 
 
 def _width(text: str) -> float:

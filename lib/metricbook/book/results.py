@@ -14,7 +14,7 @@ from metricbook.experiments.records import read_record
 from metricbook.experiments.runner import run_trials
 from metricbook.experiments.scorecard import scorecard
 
-# Half of the two minutes allowed, to leave room for loading data and for a slower machine.
+# Recorded seconds for the whole book. Loading data and a slower machine can double them.
 RECHECK_SECONDS = 60
 MARKS = {"reproduced": "✓", "higher": "▲", "lower": "▼", "not run": "○"}
 

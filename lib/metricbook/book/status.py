@@ -54,7 +54,7 @@ def chapters(env: BuildEnvironment) -> str:
 
 def records(env: BuildEnvironment) -> str:
     """Each experiment's trials, seeds and cost, and the commits that ran them."""
-    rows = [("Experiment", "Trials", "Runs", "CPU-min", "Commits")]
+    rows = [("Experiment", "Trials", "Seeds", "CPU-min", "Commits")]
     for experiment in EXPERIMENTS:
         record = read_record(experiment)
         runs = sorted(record["run"].unique()) if "run" in record else [0]
