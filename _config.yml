@@ -61,13 +61,14 @@ sphinx:
         \AtBeginEnvironment{longtable}{\footnotesize}
         \setlength{\LTcapwidth}{\textwidth}
         \renewcommand{\sphinxtablecontinued}[1]{}
+        \newcolumntype{\X}[2]{>{\raggedright\arraybackslash}p{\dimexpr\linewidth*#1/#2-2\tabcolsep}}
         \setlength{\tabcolsep}{4pt}
         \setlength{\emergencystretch}{3em}
         % The bibliography's page has a heading already, and citations are by name and year.
         \renewenvironment{sphinxthebibliography}[1]
           {\list{}{\leftmargin=1.5em \itemindent=-1.5em \def\makelabel##1{}}}{\endlist}
       maketitle: >-
-        \title{metricbook\\[1ex]\Large Learning metrics with controlled behaviour}
+        \title{metricbook\texorpdfstring{\\[1ex]\Large}{: }Learning metrics with controlled behaviour}
         \sphinxmaketitle\title{metricbook}
       tableofcontents: \renewcommand{\contentsname}{Contents}\sphinxtableofcontents
     latex_use_xindy: false

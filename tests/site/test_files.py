@@ -88,6 +88,8 @@ def test_each_chapter_offers_a_notebook_with_no_trace_of_the_build(html):
         notebook = nbformat.reads(text, as_version=4)
         nbformat.validate(notebook)
         prose = "".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+        outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+        prose += "".join(output.get("data", {}).get("text/markdown", "") for output in outputs)
         assert re.findall(r"\{[a-z:]+\}`.*|:::.*", prose) == []
         for trace in (f"{ROOT}/", "staging-", "site-packages", "papermill"):
             assert trace not in text, f"{chapter} has {trace}"

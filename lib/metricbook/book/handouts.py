@@ -43,7 +43,10 @@ def handout(notebook: NotebookNode, quoted: Mapping[str, str], edition: Edition)
             outputs = []
             for output in cell.outputs:
                 outputs.append(output)
-                if item := output.get("data", {}).pop(MIME_TYPE, None):
+                data = output.get("data", {})
+                if "text/markdown" in data:
+                    data["text/markdown"] = _plain(data["text/markdown"])
+                if item := data.pop(MIME_TYPE, None):
                     caption = _plain(f"`{item['label']}`: {item['caption']}")
                     outputs.append(new_output("display_data", {"text/markdown": caption}))
             cell.outputs = outputs

@@ -63,13 +63,14 @@ def _fit_columns(table: nodes.table) -> None:
     height = sum(
         max(len(" ".join(c)) // w + len(c) for c, w in zip(r, widths, strict=True)) for r in rows
     )
-    for entry in table.findall(nodes.entry):
-        entry.insert(0, nodes.raw("", r"\raggedright\arraybackslash ", format="latex"))
     table["classes"] = [name for name in table["classes"] if name != "colwidths-auto"]
-    table["classes"] += ["colwidths-given"] + ["longtable"] * int(height > 34)
-    if height > 34 and not isinstance(table[0], nodes.title):
-        # A long table takes a number even without a caption, which the site's does not.
-        table.parent.insert(table.parent.index(table) + 1, _tex(r"\addtocounter{table}{-1}"))
+    table["classes"].append("colwidths-given")
+    # Past 30 rows, Sphinx breaks a table across pages in any case.
+    if height > 30:
+        table["classes"].append("longtable")
+        if not isinstance(table[0], nodes.title):
+            # A long table takes a number even without a caption, which the site's does not.
+            table.parent.insert(table.parent.index(table) + 1, _tex(r"\addtocounter{table}{-1}"))
 
 
 def _width(text: str) -> float:
