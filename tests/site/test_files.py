@@ -48,6 +48,11 @@ def test_no_markup_is_left_showing(html, name):
     assert re.findall(r".*(?:\{[a-z:]+\}|:::|\*\*|\$\$|np\.float).*", article.get_text()) == []
 
 
+def test_no_list_item_is_empty(html, name):
+    """A sentence such as "L." is read as the letter of a list, and loses its text."""
+    assert parsed(html / f"{name}.html").select("article li:empty") == []
+
+
 def test_published_labels_stay_where_they_are(html):
     """To add a figure or a table, add its line to labels.txt. Never change or remove a line."""
     published = set(Path(__file__).with_name("labels.txt").read_text(encoding="utf-8").split())

@@ -43,7 +43,7 @@ class LMNN(LearnedMetric):
     Attributes
     ----------
     components_ : ndarray of shape (rank of the centred X, n_features)
-        L.
+        The map L.
     objective_, n_iter_
         The value reached, and the steps taken.
     gap_ : float

@@ -40,7 +40,7 @@ class MMDT(ClassifierMixin, BaseEstimator):
     coef_ : ndarray of shape (n_classes, n_features + 1)
         Θ. It has one row for two classes.
     map_ : ndarray of shape (n_features + 1, n_features + 1)
-        W.
+        The map W.
     classes_ : ndarray
         The labels.
 
