@@ -64,6 +64,10 @@ sphinx:
         \newcolumntype{\X}[2]{>{\raggedright\arraybackslash}p{\dimexpr\linewidth*#1/#2-2\tabcolsep}}
         \setlength{\tabcolsep}{4pt}
         \setlength{\emergencystretch}{3em}
+        % A box's title stays with its first lines, unless that would strand a heading above it.
+        \makeatletter
+        \BeforeBeginEnvironment{sphinxadmonition}{\par\if@nobreak\else\Needspace{7\baselineskip}\fi}
+        \makeatother
         % The bibliography's page has a heading already, and citations are by name and year.
         \renewenvironment{sphinxthebibliography}[1]
           {\list{}{\leftmargin=1.5em \itemindent=-1.5em \def\makelabel##1{}}}{\endlist}
