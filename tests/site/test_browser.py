@@ -52,6 +52,10 @@ def test_a_page_works_on_a_desk_on_a_phone_and_in_the_dark(visit, name):
     assert page.locator("html").get_attribute("data-theme") == "dark"
     assert page.evaluate(FAINT) == []
 
+    page.emulate_media(color_scheme="light")
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    assert page.evaluate(FAINT) == []
+
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_function("document.documentElement.scrollWidth <= innerWidth", timeout=10_000)
     assert page.evaluate(OFF_SCREEN) == []
