@@ -11,10 +11,12 @@ from sklearn.preprocessing import normalize
 
 from metricbook.solvers.memory import require_memory, row_blocks
 from metricbook.solvers.neighbour_graph import class_neighbours
+from metricbook.solvers.threads import scipy_threads
 
 NEIGHBOURHOODS = (10, 20, 50)
 
 
+@scipy_threads()
 def discriminant_bases(
     X: np.ndarray, y: np.ndarray, n_basis: int, rng: np.random.RandomState
 ) -> np.ndarray:

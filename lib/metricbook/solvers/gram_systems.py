@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from metricbook.solvers.ridge import solve_shifted
+from metricbook.solvers.ridge import eigenpairs, solve_shifted
+from metricbook.solvers.threads import scipy_threads
 
 # From this many different shifts, one eigendecomposition beats a factorisation for each.
 MANY_SHIFTS = 16
@@ -50,7 +50,8 @@ class GramSystem(ABC):
             return float(np.linalg.norm(self.multiply(np.eye(self.size)), 2))
         shape, start = (self.size, self.size), np.random.default_rng(0).normal(size=self.size)
         operator = LinearOperator(shape, lambda v: self.multiply(v.reshape(-1, 1)), dtype=float)
-        return float(eigsh(operator, 1, v0=start, tol=1e-7)[0][0]) * (1 + 1e-6)
+        with scipy_threads():
+            return float(eigsh(operator, 1, v0=start, tol=1e-7)[0][0]) * (1 + 1e-6)
 
 
 class LowRank(GramSystem):
@@ -90,7 +91,7 @@ class Dense(GramSystem):
     ) -> tuple[np.ndarray, int]:
         distinct, which = np.unique(shifts, return_inverse=True)
         if len(distinct) >= MANY_SHIFTS:
-            values, vectors = linalg.eigh(self.G, driver="evd", check_finite=False)
+            values, vectors = eigenpairs(self.G)
             return vectors @ (vectors.T @ V / (values.clip(0)[:, None] + shifts)), 1
         solutions = solve_shifted(self.G, V, distinct.tolist())
         return np.column_stack([solutions[k][:, j] for j, k in enumerate(which)]), 1

@@ -14,6 +14,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from metricbook.solvers import Solution
 from metricbook.solvers.memory import require_memory
 from metricbook.solvers.pair_losses import PairProblem
+from metricbook.solvers.threads import scipy_threads
 
 
 class _Point(NamedTuple):
@@ -105,6 +106,7 @@ class _Whitened:
         return point.moved(step, min(1, 0.98 * point.longest_step(step)))
 
 
+@scipy_threads()
 def solve_pairs(problem: PairProblem, tol: float = 1e-6, max_iter: int = 200) -> Solution:
     """The best matrix found, with its certified gap, which exceeds ``tol`` if the solve stalled."""
     n, d = problem.differences.shape

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from metricbook.solvers.memory import require_memory
+from metricbook.solvers.threads import scipy_threads
 
 WINDOW = 10
 
@@ -20,6 +21,7 @@ class Descent(NamedTuple):
     settled: bool
 
 
+@scipy_threads()
 def descend(
     function: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg
 
+from metricbook.solvers.threads import scipy_threads
+
 KRYLOV_MIN_SIZE = 1_000
 KRYLOV_TOLERANCE = 1e-9
 
@@ -22,12 +24,19 @@ def solve_shifted(gram: np.ndarray, rhs: np.ndarray, shifts: Sequence[float]) ->
         solutions = _solve_in_krylov_space(gram, rhs, shifts, max_columns)
         if solutions is not None:
             return solutions
-    return [_solve_directly(gram, rhs, shift) for shift in shifts]
+    with scipy_threads(len(gram)):
+        return [_solve_directly(gram, rhs, shift) for shift in shifts]
+
+
+def eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All the eigenvalues of a symmetric matrix, smallest first, and their vectors."""
+    with scipy_threads(len(gram)):
+        return linalg.eigh(gram, check_finite=False, driver="evd")
 
 
 def significant_eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues of a positive semi-definite matrix above round-off, and their vectors."""
-    values, vectors = linalg.eigh(gram, check_finite=False, driver="evd")
+    values, vectors = eigenpairs(gram)
     keep = values > len(values) * np.finfo(float).eps * values[-1]
     return values[keep], vectors[:, keep]
 
@@ -52,6 +61,7 @@ def _solve_directly(gram: np.ndarray, rhs: np.ndarray, shift: float) -> np.ndarr
     return solution
 
 
+@scipy_threads()
 def _solve_in_krylov_space(
     gram: np.ndarray, rhs: np.ndarray, shifts: Sequence[float], max_columns: int
 ) -> list[np.ndarray] | None:

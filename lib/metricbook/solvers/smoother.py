@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
-from metricbook.solvers.ridge import significant_eigenpairs
+from metricbook.solvers.ridge import eigenpairs, significant_eigenpairs
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class RidgeResidual:
     @classmethod
     def of_gram(cls, gram: np.ndarray, shift: float) -> Self:
         """From the n × n Gram matrix."""
-        values, vectors = linalg.eigh(gram, check_finite=False, driver="evd")
+        values, vectors = eigenpairs(gram)
         values[values < len(values) * np.finfo(float).eps * values[-1]] = 0
         root = vectors * np.sqrt(shift / (values + shift))
         keep = values > 0

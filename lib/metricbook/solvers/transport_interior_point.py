@@ -8,6 +8,7 @@ from scipy import linalg
 
 from metricbook.solvers import Solution
 from metricbook.solvers.joint_transport import JointTransport
+from metricbook.solvers.threads import scipy_threads
 
 # Directions in which W is this near the identity are left out of the Newton matrix. The residuals
 # still use all of W, so this costs a little speed of convergence and no accuracy.
@@ -23,6 +24,7 @@ def newton_cost(problem: JointTransport) -> float:
     return float(size**2 * (n * (d + 1) + size))
 
 
+@scipy_threads()
 def interior_point(problem: JointTransport, tol: float, max_iter: int) -> Solution:
     """Mehrotra's predictor-corrector steps on the plan P, its slacks S and the potentials u, v."""
     Y, F, (cost,) = problem.Y, _newton_factor(problem), problem.costs()

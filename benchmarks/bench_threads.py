@@ -1,0 +1,33 @@
+"""Small fits with the threads that a user gets, beside the same fits on one thread."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sklearn.datasets import load_digits, make_moons
+from threadpoolctl import threadpool_limits
+from timing import race
+
+from metricbook import RVMLCV, TransferMetric, TransportMap
+from metricbook.baselines import ITML, LMNN, SCML, LocalSCML
+
+
+def on_one_thread(task: Callable[[], Any]) -> None:
+    with threadpool_limits(1):
+        task()
+
+
+if __name__ == "__main__":
+    X, y = (array[:600] for array in load_digits(return_X_y=True))
+    source, target = (make_moons(300, noise=0.1, random_state=seed)[0] for seed in (0, 1))
+    fits = {
+        "kernel RVMLCV": partial(RVMLCV(kernel="rbf").fit, X, y),
+        "TransferMetric": partial(TransferMetric().fit, X[:300], y[:300]),
+        "TransportMap": partial(TransportMap().fit, source, X_target=target[:, ::-1]),
+        "LMNN": partial(LMNN().fit, X, y),
+        "ITML": partial(ITML(random_state=0).fit, X, y),
+        "SCML": partial(SCML(random_state=0).fit, X, y),
+        "LocalSCML": partial(LocalSCML(random_state=0).fit, X, y),
+    }
+    for name, fit in fits.items():
+        race(f"{name}, with one thread as the peer", fit, partial(on_one_thread, fit))
