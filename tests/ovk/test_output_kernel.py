@@ -89,3 +89,11 @@ def test_labels_are_not_magnitudes(rng):
     assert model.predict([[0]], candidates=["a", "z"]).tolist() == ["a"]
     with pytest.raises(ValueError, match='output_kernel="label"'):
         OutputKernelRegressor().fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("smoothing", [0, 1.0])
+def test_a_kernel_that_overflows_is_refused(rng, smoothing):
+    X = rng.normal(size=(30, 2))
+    with pytest.raises(ValueError, match="infs or NaNs"):
+        OutputKernelRegressor(alpha=1.0, smoothing=smoothing).fit(1e200 * X, X)

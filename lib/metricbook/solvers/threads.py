@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-import scipy.linalg
+import scipy.linalg  # Loads the BLAS, which must be there when the pools are listed.
 from threadpoolctl import ThreadpoolController
 
 # From about this many rows, a factorisation outlasts the spinning, and gains from threads.
