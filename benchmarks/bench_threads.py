@@ -1,21 +1,13 @@
 """Small fits with the threads that a user gets, beside the same fits on one thread."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from sklearn.datasets import load_digits, make_moons
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from timing import race
 
 from metricbook import RVMLCV, TransferMetric, TransportMap
 from metricbook.baselines import ITML, LMNN, SCML, LocalSCML
-
-
-def on_one_thread(task: Callable[[], Any]) -> None:
-    with threadpool_limits(1):
-        task()
-
 
 if __name__ == "__main__":
     X, y = (array[:600] for array in load_digits(return_X_y=True))
@@ -29,5 +21,6 @@ if __name__ == "__main__":
         "SCML": partial(SCML(random_state=0).fit, X, y),
         "LocalSCML": partial(LocalSCML(random_state=0).fit, X, y),
     }
+    on_one_thread = ThreadpoolController().wrap(limits=1)
     for name, fit in fits.items():
-        race(f"{name}, with one thread as the peer", fit, partial(on_one_thread, fit))
+        race(f"{name}, with one thread as the peer", fit, on_one_thread(fit))
