@@ -22,6 +22,7 @@ from metricbook.learners.options import (
 )
 from metricbook.ovk.scalar import Gaussian, Linear, SameLabel, ScalarKernel
 from metricbook.solvers.memory import require_memory, row_blocks
+from metricbook.solvers.ridge import eigenpairs
 from metricbook.solvers.threads import scipy_threads
 
 NEIGHBOURS = 10
@@ -166,12 +167,12 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         for errors, smoothing in zip(self.loo_errors_, smoothings, strict=True):
             # The graph's penalty amounts to a new kernel, K spread, on the labelled rows.
             spread = np.eye(len(K), n)
-            with scipy_threads(len(K)):
-                if smoothing:
+            if smoothing:
+                with scipy_threads(len(K)):
                     spread = linalg.solve(
                         np.eye(len(K)) + smoothing * rough, spread, overwrite_a=True
                     )
-                values, U = linalg.eigh(K[:n] @ spread if smoothing else K[:n, :n], driver="evd")
+            values, U = eigenpairs(np.asarray_chkfinite(K[:n] @ spread if smoothing else K[:n, :n]))
             inverses, best = 1 / (values.clip(0) + n * alphas[:, None]), self.loo_errors_.min()
             turned = U.T @ regressed @ U
             for k, inverse in enumerate(inverses):
