@@ -12,7 +12,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 import metricbook
-from metricbook import baselines, ovk
+from metricbook import baselines, imaging, ovk
+from metricbook.ovk.features import random_features
 
 ESTIMATORS = [
     metricbook.RVML(kernel="rbf"),
@@ -75,8 +76,11 @@ def fitted(estimator, X, y):
 
 
 def answer(estimator, X, y):
-    model = fitted(estimator, X, y)
-    if name_of(estimator) == "LocalMetric":
+    return applied(fitted(estimator, X, y), X)
+
+
+def applied(model, X):
+    if name_of(model) == "LocalMetric":
         return model.predict(np.stack([np.asarray(X)[:-1], np.asarray(X)[1:]], axis=1))
     if is_classifier(model):
         return np.searchsorted(model.classes_, model.predict(X))
@@ -113,9 +117,12 @@ def test_degenerate_data_gets_a_finite_fit_that_is_not_constant(estimator, degra
 
 
 @each([e for e in ESTIMATORS if name_of(e) != "MMDT"])
-@pytest.mark.parametrize("unit", [1e-6, 1e6])
+@pytest.mark.parametrize("unit", [1e-32, 1e-6, 1e6, 8e27])
 def test_the_units_change_little(estimator, unit):
-    """MMDT is a support vector machine, and says that it needs standardised features."""
+    """The outer units take the sample to the limits on size.
+
+    MMDT is a support vector machine, and says that it needs standardised features.
+    """
     X, y = sample()
     plain, scaled = (answer(estimator, s * X, y).ravel() for s in (1, unit))
     assert np.corrcoef(plain, scaled)[0, 1] > 0.98
@@ -148,6 +155,83 @@ def test_a_value_that_is_not_finite_is_named(estimator, value, word):
     X[1, 1] = value
     with pytest.raises(ValueError, match=f"(X|pairs) contains {word}"):
         fitted(estimator, X, y)
+
+
+@each()
+@pytest.mark.parametrize("value", [2e30, np.finfo(float).min])
+def test_a_value_that_could_overflow_is_named(estimator, value):
+    X, y = sample()
+    model, message = fitted(estimator, X, y), "(X|pairs) holds a value of size .* past the limit"
+    X[1, 1] = value
+    with pytest.raises(ValueError, match=message):
+        fitted(estimator, X, y)
+    with pytest.raises(ValueError, match=message):
+        applied(model, X)
+
+
+@each()
+def test_a_sample_that_could_underflow_is_refused_but_such_queries_are_not(estimator):
+    X, y = sample()
+    with pytest.raises(ValueError, match=r"(X|pairs) holds no value above"):
+        fitted(estimator, 1e-200 * X, y)
+    model = fitted(estimator, X, y)
+    assert_allclose(applied(model, 1e-200 * X), applied(model, 0 * X), atol=1e-12)
+
+
+@each([e for e in ESTIMATORS if name_of(e) in TWO_DOMAINS])
+def test_a_target_domain_that_could_overflow_is_named(estimator):
+    X, y = sample()
+    with pytest.raises(ValueError, match="X_target holds a value of size"):
+        clone(estimator).fit(X, y, X_target=1e200 * X)
+
+
+REGRESSORS = [
+    *(e for e in ESTIMATORS if hasattr(e, "predict_parts")),
+    metricbook.LocalMetric(n_clusters=2, random_state=0),
+    ovk.OutputKernelRegressor("linear"),
+]
+
+
+@each(REGRESSORS)
+def test_outputs_are_learned_up_to_the_limits_and_refused_past_them(estimator):
+    X, y = sample()
+    X, y = X / np.abs(X).max(), (1 + y) / 3
+    if name_of(estimator) == "LocalMetric":
+        X = np.stack([X, np.roll(X, 1, axis=0)], axis=1)
+
+    def predicted(x_unit, y_unit):
+        return clone(estimator).fit(x_unit * X, y_unit * y).predict(x_unit * X) / y_unit
+
+    for units in (1e30, 1e-30), (1e-30, 1e30):
+        assert_allclose(predicted(*units), predicted(1, 1), atol=1e-6)
+    for unit in 1e200, 1e-200:
+        with pytest.raises(ValueError, match=r"(y|distances) holds .* limit"):
+            predicted(1, unit)
+
+
+def test_a_stream_may_start_near_zero():
+    model = ovk.OnlineRegressor(ovk.Decomposable(sigma=1.0))
+    near, at = (clone(model).partial_fit([[x]], [1.0]) for x in (1e-200, 0.0))
+    assert_allclose(near.predict([[0.5]]), at.predict([[0.5]]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda X, y: metricbook.source_goodness(np.eye(3), X, y, alpha=1.0),
+        lambda X, y: metricbook.RVML(virtual_points=lambda *_: X).fit(np.sign(X), y),
+        lambda X, y: metricbook.LocalMetric(centers=X[:20]).fit(np.ones((9, 2, 3)), np.ones(9)),
+        lambda X, y: ovk.Decomposable(np.eye(2)).gram(X),
+        lambda X, y: ovk.OutputKernelRegressor().fit(np.sign(X), y).predict(np.sign(X), X[:, 0]),
+        lambda X, y: random_features(ovk.Decomposable(np.eye(2)), X, 5),
+        lambda X, y: imaging.stress(X[:, 0], X[:, 1]),
+        lambda X, y: imaging.segment(X),
+    ],
+)
+def test_other_data_that_could_overflow_is_refused(function):
+    X, y = sample()
+    with pytest.raises(ValueError, match="past the limit"):
+        function(1e200 * X, y)
 
 
 @each()

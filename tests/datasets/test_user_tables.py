@@ -65,6 +65,7 @@ def test_a_workbook_with_a_title_and_another_sheet(tmp_path):
         ("a;kind\n1.5;x\n2,5;y\n", "row 2, column 'a' holds '1.5', but row 3"),
         ("a,b,kind\n1,,x\n", "row 2, column 'b' holds ''"),
         ("a,kind\n1,x\ninf,y\n", "row 3, column 'a' holds 'inf', which is not a number"),
+        ("a,kind\n1,x\n-3.4e38,y\n", "row 3, column 'a' holds '-3.4e38', which is past the limit"),
         ("a,kind\n1,x\n2,\n", "row 3 has nothing in column 'kind'"),
         ("a,kind\n1,x\n2,5,y\n", "row 3, column 'column 3' holds 'y', but has no name"),
         (",a,kind\n0,1,x\n", "set ignore to 'column 1'"),

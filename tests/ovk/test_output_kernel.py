@@ -7,6 +7,7 @@ from sklearn.datasets import make_moons
 from sklearn.neighbors import kneighbors_graph
 
 from metricbook.ovk import Decomposable, Gaussian, OutputKernelRegressor, OVKRidge
+from metricbook.ovk.scalar import ScalarKernel
 
 
 def test_a_linear_output_kernel_gives_the_ridge(rng):
@@ -94,6 +95,16 @@ def test_labels_are_not_magnitudes(rng):
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("smoothing", [0, 1.0])
 def test_a_kernel_that_overflows_is_refused(rng, smoothing):
+    class Exponential(ScalarKernel):
+        def __call__(self, X, Z):
+            return np.exp(X @ Z.T)
+
     X = rng.normal(size=(30, 2))
     with pytest.raises(ValueError, match="infs or NaNs"):
-        OutputKernelRegressor(alpha=1.0, smoothing=smoothing).fit(1e200 * X, X)
+        OutputKernelRegressor(Exponential(), alpha=1.0, smoothing=smoothing).fit(100 * X, X)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_penalty_too_small_to_invert_is_refused(rng):
+    with pytest.raises(ValueError, match="raise alpha"):
+        OutputKernelRegressor("linear", alpha=1e-300).fit(np.zeros((9, 1)), rng.normal(size=9))

@@ -6,9 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import LinearSVC
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from metricbook.learners.options import check_labelled, check_target, require_positive, warn_unless
+from metricbook.learners.options import (
+    check_data,
+    check_labelled,
+    check_target,
+    require_positive,
+    warn_unless,
+)
 from metricbook.solvers.quasi_newton import descend
 
 
@@ -25,7 +31,8 @@ class MMDT(ClassifierMixin, BaseEstimator):
         + C_{\text{source}} \sum_{\text{source}} \ell(\Theta x, y) \\
         & + \tfrac12 \|W - I\|_F^2 + C_{\text{target}} \sum_{\text{target}} \ell(\Theta W x, y).
 
-    Like any SVM, it expects standardised features.
+    Like any SVM, it expects standardised features. If they run to millions, scikit-learn's solver
+    stops before it has fitted the bias, and does not warn.
 
     Parameters
     ----------
@@ -96,7 +103,7 @@ class MMDT(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The classifiers' scores for target rows."""
         check_is_fitted(self)
-        rows = _with_ones(validate_data(self, X, reset=False, dtype=float))
+        rows = _with_ones(check_data(self, X, reset=False, dtype=float))
         scores = rows @ (self.coef_ @ self.map_).T
         return scores[:, 0] if len(self.coef_) == 1 else scores
 

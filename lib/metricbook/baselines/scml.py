@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.decomposition import KernelPCA
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.metric import LearnedMetric, metric_function
 from metricbook.learners.options import (
     Seed,
+    check_data,
     check_labelled,
     check_pairs,
     require_positive,
@@ -197,7 +198,7 @@ class LocalSCML(ClassifierMixin, _Compositional):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The label of the nearest training row, under each query's own metric."""
         check_is_fitted(self)
-        queries = validate_data(self, X, reset=False, dtype=float)
+        queries = check_data(self, X, reset=False, dtype=float)
         nearest, right = [], np.hstack([self._known**2, -2 * self._known]).T
         for rows in row_blocks(len(queries), max(1000, len(self._known))):
             weights = self._weights(queries[rows])

@@ -8,10 +8,10 @@ from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.metric import LearnedMetric
-from metricbook.learners.options import check_target, forget_fit, require_positive
+from metricbook.learners.options import check_data, check_target, forget_fit, require_positive
 
 
 class _SubspaceAdapter(LearnedMetric):
@@ -27,7 +27,7 @@ class _SubspaceAdapter(LearnedMetric):
     ) -> tuple[np.ndarray, np.ndarray, int]:
         require_positive("n_components", self.n_components, integer=True)
         forget_fit(self)
-        source = validate_data(self, X, dtype=float, ensure_min_samples=2)
+        source = check_data(self, X, dtype=float, ensure_min_samples=2)
         target = source if X_target is None else check_target(self, X_target)
         if len(target) < 2:
             raise ValueError("X_target has one row, which spans no subspace.")
@@ -86,7 +86,7 @@ class GFK(_SubspaceAdapter):
     def transform_target(self, X: ArrayLike) -> np.ndarray:
         """Map target rows, in the same way as source rows."""
         check_is_fitted(self)
-        return self._embed(validate_data(self, X, reset=False, dtype=float))
+        return self._embed(check_data(self, X, reset=False, dtype=float))
 
 
 class SubspaceAlignment(_SubspaceAdapter):
@@ -140,7 +140,7 @@ class SubspaceAlignment(_SubspaceAdapter):
     def transform_target(self, X: ArrayLike) -> np.ndarray:
         """Map target rows into the shared subspace."""
         check_is_fitted(self)
-        rows = validate_data(self, X, reset=False, dtype=float)
+        rows = check_data(self, X, reset=False, dtype=float)
         return (rows - self.target_mean_) @ self.target_components_.T
 
     def _embed(self, X: np.ndarray) -> np.ndarray:

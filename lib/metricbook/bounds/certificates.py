@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.bounds.concentration import holdout_certificate
 from metricbook.learners.local_metric import LocalMetric
-from metricbook.learners.options import Seed, check_pairs, require_positive
+from metricbook.learners.options import Seed, check_data, check_pairs, require_positive
 from metricbook.learners.rvml import VirtualPointRegression
 from metricbook.learners.transfer_metric import TransferMetric
 from metricbook.solvers.labelled_pairs import value_losses
@@ -93,7 +93,7 @@ def certify_risk(
     if isinstance(model, LocalMetric):
         losses, largest = _local_losses(model, X, y, radius, max_target)
     else:
-        rows = validate_data(model, X, reset=False, dtype=float)
+        rows = check_data(model, X, reset=False, dtype=float)
         _require_within(np.linalg.norm(rows, axis=1), "radius", radius)
         if isinstance(model, TransferMetric):
             check_classification_targets(y)

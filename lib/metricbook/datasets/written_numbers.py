@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from metricbook.datasets.sheets import first_cell
+from metricbook.learners.options import MAX_MAGNITUDE
 
 _SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
@@ -23,7 +24,7 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def to_numbers(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
-    """The cells as floats. One that is no number is an error."""
+    """The cells as floats. One that is no number, or too large to compute with, is an error."""
 
     def value(cell: Any) -> float | None:
         return float(cell) if isinstance(cell, Real) else parse_number(str(cell), decimal)
@@ -33,6 +34,11 @@ def to_numbers(cells: pd.DataFrame, decimal: str) -> pd.DataFrame:
         raise ValueError(
             f"{first_cell(cells, bad)}, which is not a number (such cells: {bad.sum().sum()}). "
             "Mend it, or set ignore to the column's name."
+        )
+    if (huge := numbers.abs() > MAX_MAGNITUDE).any(axis=None):
+        raise ValueError(
+            f"{first_cell(cells, huge)}, which is past the limit of {MAX_MAGNITUDE:g}. "
+            "Rescale the column or, if the value marks a missing one, replace that."
         )
     return numbers
 

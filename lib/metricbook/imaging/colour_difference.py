@@ -8,10 +8,9 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.utils import check_array
 
 from metricbook.colour_science import colour_science
-from metricbook.learners.options import check_pairs
+from metricbook.learners.options import check_numbers, check_pairs
 
 
 def srgb_to(space: str, rgb: ArrayLike) -> np.ndarray:
@@ -105,6 +104,6 @@ def _two_vectors(reference: ArrayLike, estimate: ArrayLike) -> tuple[np.ndarray,
             f"{np.shape(reference)} and {np.shape(estimate)}."
         )
     return (
-        check_array(reference, dtype=float, ensure_2d=False, input_name="reference"),
-        check_array(estimate, dtype=float, ensure_2d=False, input_name="estimate"),
+        check_numbers("reference", reference, ensure_2d=False),
+        check_numbers("estimate", estimate, ensure_2d=False),
     )

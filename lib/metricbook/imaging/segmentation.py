@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.utils import check_array
 
 from metricbook.imaging.colour_difference import euclidean
-from metricbook.learners.options import require_positive
+from metricbook.learners.options import check_numbers, require_positive
 
 Distance = Callable[[np.ndarray], np.ndarray]
 MAX_PIXELS = 2_000_000
@@ -172,7 +171,7 @@ def _check_image(image: ArrayLike) -> np.ndarray:
         raise ValueError(f"image must have shape (height, width[, channels]), not {shape}.")
     if shape[0] * shape[1] > MAX_PIXELS:
         raise ValueError(f"image has more than {MAX_PIXELS:,} pixels; shrink it first.")
-    return check_array(np.atleast_3d(image), dtype=float, allow_nd=True, input_name="image")
+    return check_numbers("image", np.atleast_3d(image), allow_nd=True)
 
 
 def _checked(distance: Distance) -> Distance:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.errors import MetricbookError
-from metricbook.learners.options import check_classes, check_target, forget_fit
+from metricbook.learners.options import check_classes, check_data, check_target, forget_fit
 from metricbook.learners.transport_map import TransportMap
 
 PLAN_TOLERANCE = 1e-3
@@ -36,12 +36,12 @@ class TargetClassifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "classifier_")
-        rows = validate_data(self, X, reset=False, dtype=float)
+        rows = check_data(self, X, reset=False, dtype=float)
         return target_rows(self.adapter_, rows) if self._adapted else rows
 
     def _validate(self, X: ArrayLike, y: ArrayLike, X_target: ArrayLike | None) -> Any:
         forget_fit(self)
-        source, labels = validate_data(self, X, y, dtype=float)
+        source, labels = check_data(self, X, y, dtype=float)
         check_classes(labels)
         return source, labels, None if X_target is None else check_target(self, X_target)
 

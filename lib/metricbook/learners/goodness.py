@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_X_y
 
-from metricbook.learners.options import check_classes, require_positive
+from metricbook.learners.options import check_classes, check_magnitude, require_positive
 from metricbook.learners.sources import source_matrix, source_pairs
 from metricbook.solvers.labelled_pairs import LabelledPairs
 
@@ -103,6 +103,7 @@ def rank_sources(
 
 def _sample(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     rows, labels = check_X_y(X, y, dtype=float)
+    check_magnitude("X", rows, training=True)
     return rows, np.searchsorted(check_classes(labels), labels)
 
 

@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.metric import metric_function
 from metricbook.learners.options import (
     Seed,
+    check_magnitude,
+    check_numbers,
     check_pairs,
     require_choice,
     require_non_negative,
@@ -112,7 +114,7 @@ class LocalMetric(RegressorMixin, BaseEstimator):
     def fit(self, pairs: ArrayLike, distances: ArrayLike) -> Self:
         """Learn from ``pairs`` of shape (n, 2, d) and their n distances, not squared."""
         self._check_options()
-        ends = check_pairs(pairs)
+        ends = check_magnitude("pairs", check_pairs(pairs), training=True)
         squares = _check_distances(distances, len(ends)) ** 2
         d, differences = ends.shape[2], ends[:, 0] - ends[:, 1]
         points = ends.reshape(-1, d)
@@ -193,7 +195,7 @@ class LocalMetric(RegressorMixin, BaseEstimator):
                 f"centers must have shape (n_clusters, n_features) = {shape}, "
                 f"not {np.shape(self.centers)}."
             )
-        return check_array(self.centers, dtype=float, copy=True, input_name="centers")
+        return check_numbers("centers", self.centers, copy=True)
 
     def _check_options(self) -> None:
         require_positive("n_clusters", self.n_clusters, integer=True)
@@ -218,7 +220,7 @@ def _check_distances(distances: ArrayLike, n: int) -> np.ndarray:
         raise ValueError(
             f"distances must have shape ({n},), one a pair, not {np.shape(distances)}."
         )
-    values = check_array(distances, dtype=float, ensure_2d=False, input_name="distances")
+    values = check_numbers("distances", distances, training=True, ensure_2d=False)
     if values.min() < 0:
         raise ValueError(f"distances cannot be negative, as that of pair {values.argmin()} is.")
     return values

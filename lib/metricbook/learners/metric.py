@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from metricbook.learners.options import check_pairs
+from metricbook.learners.options import check_data, check_pairs
 
 FLOATS = [np.float64, np.float32]
 
@@ -48,7 +48,7 @@ class LearnedMetric(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Map rows to the space in which the learned distance is the Euclidean one."""
         check_is_fitted(self)
-        return self._embed(validate_data(self, X, reset=False, dtype=FLOATS))
+        return self._embed(check_data(self, X, reset=False, dtype=FLOATS))
 
     def pair_distance(self, pairs: ArrayLike) -> np.ndarray:
         """The learned distance within each pair, for ``pairs`` of shape (n, 2, n_features)."""

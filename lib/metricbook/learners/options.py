@@ -14,6 +14,9 @@ from sklearn.utils.validation import validate_data
 
 Seed = int | np.random.RandomState | None
 
+# Solvers take up to the fourth power of outputs over inputs, and floats end near 1e±308.
+MAX_MAGNITUDE = 1e30
+
 
 def require_positive(name: str, value: Any, *, integer: bool = False) -> None:
     """Raise ValueError unless ``value`` is a finite number above zero."""
@@ -45,6 +48,39 @@ def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_magnitude(name: str, values: np.ndarray, *, training: bool = False) -> np.ndarray:
+    """``values``, if they are not so large that a solver would overflow.
+
+    Training data sets a fit's scale, so it must not be so small as to underflow, either. A single
+    row sets none: a stream may well start near zero.
+    """
+    largest = max(float(values.max()), -float(values.min()))
+    if largest > MAX_MAGNITUDE:
+        raise ValueError(
+            f"{name} holds a value of size {largest:.3g}, past the limit of {MAX_MAGNITUDE:g}. "
+            "Rescale it or, if the value marks a missing one, replace that."
+        )
+    if training and len(values) > 1 and 0 < largest < 1 / MAX_MAGNITUDE:
+        raise ValueError(
+            f"{name} holds no value above {largest:.3g} in size, and the limit is "
+            f"{1 / MAX_MAGNITUDE:g}. Rescale it."
+        )
+    return values
+
+
+def check_numbers(name: str, values: Any, *, training: bool = False, **options: Any) -> np.ndarray:
+    """scikit-learn's ``check_array``, for floats within the limits on their size."""
+    array = check_array(values, dtype=float, input_name=name, **options)
+    return check_magnitude(name, array, training=training)
+
+
+def check_data(estimator: Any, *data: Any, reset: bool = True, **options: Any) -> Any:
+    """scikit-learn's ``validate_data``, for rows within the limits on their size."""
+    checked = validate_data(estimator, *data, reset=reset, **options)
+    check_magnitude("X", checked[0] if isinstance(checked, tuple) else checked, training=reset)
+    return checked
+
+
 def check_pairs(pairs: ArrayLike, n_features: int | None = None) -> np.ndarray:
     """``pairs`` as finite floats of shape (n, 2, n_features), with at least one pair."""
     try:
@@ -56,14 +92,14 @@ def check_pairs(pairs: ArrayLike, n_features: int | None = None) -> np.ndarray:
             f"pairs must have shape (n, 2, {n_features or 'n_features'}) with n at least 1, "
             f"not {array.shape}."
         )
-    return check_array(array, dtype=float, order="C", allow_nd=True, input_name="pairs")
+    return check_numbers("pairs", array, order="C", allow_nd=True)
 
 
 def check_target(estimator: Any, X_target: ArrayLike, name: str = "X_target") -> np.ndarray:
     """``X_target`` as floats, with the columns that ``estimator`` has just seen in ``X``."""
     if np.ndim(X_target) != 2 or np.shape(X_target)[0] == 0:
         raise ValueError(f"{name} must be a table with rows, not of shape {np.shape(X_target)}.")
-    target = check_array(X_target, dtype=float, order="C", input_name=name)
+    target = check_numbers(name, X_target, order="C")
     if target.shape[1] != estimator.n_features_in_:
         raise ValueError(
             f"{name} has {target.shape[1]} features and X has {estimator.n_features_in_}; "
@@ -93,7 +129,7 @@ def check_labelled(estimator: Any, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarr
     This starts a fit, so any earlier one is forgotten.
     """
     forget_fit(estimator)
-    rows, labels = validate_data(estimator, X, y, dtype=float, order="C")
+    rows, labels = check_data(estimator, X, y, dtype=float, order="C")
     return rows, np.searchsorted(check_classes(labels), labels)
 
 

@@ -5,15 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
-from sklearn.utils.validation import validate_data
 
 from metricbook.learners.metric import FLOATS, LearnedMetric
 from metricbook.learners.options import (
     Seed,
     check_classes,
+    check_data,
+    check_numbers,
     forget_fit,
     require_choice,
     require_positive,
@@ -52,7 +53,7 @@ class VirtualPointRegression(LearnedMetric):
             require_choice("virtual_points", self.virtual_points, ("class", "transport", "random"))
         forget_fit(self)
         self.__dict__.pop("_seen", None)
-        rows, labels = validate_data(self, X, y, dtype=FLOATS, multi_output=own_points)
+        rows, labels = check_data(self, X, y, dtype=FLOATS, multi_output=own_points)
         if not own_points:
             self.classes_ = check_classes(labels)
         return rows, labels
@@ -60,7 +61,7 @@ class VirtualPointRegression(LearnedMetric):
     def _targets(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
         if callable(self.virtual_points):
             points = self.virtual_points(X, y)
-            V = check_array(points, dtype=float, ensure_2d=False, input_name="virtual_points")
+            V = check_numbers("virtual_points", points, ensure_2d=False)
             if len(V) != len(X):
                 raise ValueError(f"virtual_points returned {len(V)} rows for {len(X)} examples.")
             return V.reshape(len(X), -1)
@@ -203,7 +204,7 @@ class RVML(VirtualPointRegression):
         first = not hasattr(self, "_seen")
         if first and self.__sklearn_is_fitted__():
             raise ValueError("This model was fitted with other options: clone it, or call fit.")
-        rows, labels = validate_data(self, X, y, dtype=FLOATS, reset=first)
+        rows, labels = check_data(self, X, y, dtype=FLOATS, reset=first)
         check_classification_targets(labels)
         if classes is not None and len(unknown := np.setdiff1d(labels, classes)):
             raise ValueError(f"y has labels that are not in classes: {unknown.tolist()}.")

@@ -10,10 +10,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.options import (
     Seed,
+    check_data,
     check_target,
     forget_fit,
     require_choice,
@@ -162,7 +163,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Learn the map from ``X`` to ``X_target``; without one, the identity. ``y`` is unused."""
         self._check_options()
         forget_fit(self)
-        source = validate_data(self, X, dtype=float, order="C")
+        source = check_data(self, X, dtype=float, order="C")
         n, d = source.shape
         if X_target is None:
             if d > 1 and np.asarray(y).shape[1:] == (d,):
@@ -199,7 +200,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Apply the learned map to each row, whether or not it was seen in training."""
         check_is_fitted(self, "intercept_")
-        return self._map(validate_data(self, X, reset=False, dtype=float)) + self.intercept_
+        return self._map(check_data(self, X, reset=False, dtype=float)) + self.intercept_
 
     @property
     def coef_(self) -> np.ndarray:

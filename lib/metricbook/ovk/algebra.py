@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_array
 
+from metricbook.learners.options import check_numbers
 from metricbook.ovk.scalar import ScalarKernel
 from metricbook.solvers.memory import require_memory, row_blocks
 
@@ -190,9 +191,7 @@ def _check_factor(factor: Any) -> None:
 
 
 def _check_rows(X: ArrayLike, Z: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    rows, centers = (
-        check_array(A, dtype=float, input_name=name) for A, name in ((X, "X"), (Z, "Z"))
-    )
+    rows, centers = check_numbers("X", X), check_numbers("Z", Z)
     if rows.shape[1] != centers.shape[1]:
         raise ValueError(f"X has {rows.shape[1]} features and Z has {centers.shape[1]}.")
     return rows, centers

@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.options import (
+    check_data,
     forget_fit,
     require_choice,
     require_non_negative,
@@ -120,7 +121,7 @@ class OKVAR(BaseEstimator):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The state one step after each row."""
         check_is_fitted(self, "network_")
-        return self._advance(validate_data(self, X, reset=False, dtype=float))
+        return self._advance(check_data(self, X, reset=False, dtype=float))
 
     def forecast(self, series: ArrayLike, steps: int) -> np.ndarray:
         """The states that follow the last row of ``series``, with shape (steps, p)."""
@@ -158,7 +159,7 @@ class OKVAR(BaseEstimator):
         """Each state and the next, never across the end of a series."""
         listed = isinstance(X, list | tuple | np.ndarray) and len(X) and np.ndim(X[0]) == 2
         series = [
-            validate_data(self, each, reset=reset and not k, dtype=float, ensure_min_samples=2)
+            check_data(self, each, reset=reset and not k, dtype=float, ensure_min_samples=2)
             for k, each in enumerate(X if listed else [X])
         ]
         return np.vstack([each[:-1] for each in series]), np.vstack([each[1:] for each in series])

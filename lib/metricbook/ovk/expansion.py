@@ -5,9 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from metricbook.learners.options import forget_fit, require_choice, require_positive
+from metricbook.learners.options import (
+    check_data,
+    check_numbers,
+    forget_fit,
+    require_choice,
+    require_positive,
+)
 from metricbook.ovk.algebra import Kernel, Product
 from metricbook.ovk.kernels import Decomposable
 
@@ -62,7 +68,7 @@ class VectorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict_parts(self, X: ArrayLike) -> np.ndarray:
         """Each summand's part of the prediction, stacked along a new first axis."""
         check_is_fitted(self, "coef_")
-        parts = self._parts(validate_data(self, X, reset=False, dtype=float))
+        parts = self._parts(check_data(self, X, reset=False, dtype=float))
         return parts[:, :, 0] if self._flat else parts
 
     def _parts(self, X: np.ndarray) -> np.ndarray:
@@ -71,9 +77,9 @@ class VectorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _sample(self, X: Any, y: Any, reset: bool = True) -> tuple[np.ndarray, np.ndarray]:
         if reset:
             forget_fit(self)
-        rows, outputs = validate_data(
+        rows, outputs = check_data(
             self, X, y, reset=reset, dtype=float, order="C", multi_output=True, y_numeric=True
         )
         if reset:
             self._flat = outputs.ndim == 1
-        return rows, np.asarray(outputs, dtype=float).reshape(len(rows), -1)
+        return rows, check_numbers("y", outputs.reshape(len(rows), -1), training=reset)

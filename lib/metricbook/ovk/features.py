@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import check_random_state
 
-from metricbook.learners.options import Seed, require_positive
+from metricbook.learners.options import Seed, check_numbers, require_positive
 from metricbook.learners.sources import matrix_root
 from metricbook.ovk.algebra import Kernel, Product
 from metricbook.ovk.kernels import Constant, CurlFree, Decomposable, DivergenceFree
@@ -44,7 +44,7 @@ class FourierFeatures:
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """``Phi``, of shape (len(X) p, F), with ``Phi @ Phi.T`` near the Gram matrix."""
-        values = self.scalars(check_array(X, dtype=float))[:, self.waves]
+        values = self.scalars(check_numbers("X", X))[:, self.waves]
         return (values[:, None] * self.directions.T).reshape(-1, len(self.waves))
 
 
@@ -80,7 +80,7 @@ def random_features(
     True
     """
     require_positive("n_waves", n_waves, integer=True)
-    rows, rng = check_array(X, dtype=float), check_random_state(random_state)
+    rows, rng = check_numbers("X", X, training=True), check_random_state(random_state)
     draws = [_draw(K, (n_waves, rows.shape[1]), rng) for K in kernel.settled(rows).summands()]
     ranks = np.repeat([B.shape[1] for _, B in draws], n_waves)
     waves = np.repeat(np.arange(len(ranks)), ranks)

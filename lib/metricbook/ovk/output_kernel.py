@@ -10,9 +10,11 @@ from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from metricbook.learners.options import (
+    check_data,
+    check_magnitude,
     check_psd,
     check_target,
     forget_fit,
@@ -95,10 +97,12 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Learn from rows and their outputs, and from any rows that have none."""
         forget_fit(self)
         numeric = self.output_kernel != "label"
-        rows, Y = validate_data(self, X, y, dtype=float, multi_output=numeric, y_numeric=numeric)
+        rows, Y = check_data(self, X, y, dtype=float, multi_output=numeric, y_numeric=numeric)
         if numeric and Y.dtype.kind not in "fiub":
             raise ValueError('y is not numeric. For class labels, set output_kernel="label".')
         n, Y, more = len(rows), np.array(Y, dtype=float if numeric else None), rows[:0]
+        if numeric:
+            check_magnitude("y", Y, training=True)
         if X_unlabelled is not None and np.size(X_unlabelled):
             more = check_target(self, X_unlabelled, "X_unlabelled")
         rows = np.vstack([rows, more])
@@ -139,6 +143,8 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         else:
             kind = None if isinstance(self.output_kernel_, SameLabel) else float
             pool = check_array(candidates, dtype=kind, ensure_2d=False, input_name="candidates")
+            if kind is float:
+                check_magnitude("candidates", pool)
             if pool.shape[1:] != self._y.shape[1:]:
                 raise ValueError(f"candidates must be shaped like rows of y, not {pool.shape}.")
             known, offered = self._y.reshape(len(self._y), -1), pool.reshape(len(pool), -1)
@@ -181,11 +187,13 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if errors.min() < best:
                 self.alpha_, self.smoothing_ = float(alphas[errors.argmin()]), float(smoothing)
                 self.coef_ = spread @ ((U * inverses[errors.argmin()]) @ U.T)
+        if not hasattr(self, "coef_"):
+            raise ValueError("No setting has a finite leave-one-out error: raise alpha.")
 
     def _mixtures(self, X: ArrayLike) -> np.ndarray:
         """The weight of each training output in each row's prediction."""
         check_is_fitted(self, "X_fit_")
-        rows = validate_data(self, X, reset=False, dtype=float)
+        rows = check_data(self, X, reset=False, dtype=float)
         require_memory(2 * len(rows) * len(self.X_fit_), "This prediction", "Ask for fewer rows")
         weights = self.kernel_(rows, self.X_fit_) @ self.coef_
         return weights + self._centred * (1 - weights.sum(axis=1, keepdims=True)) / len(self._y)
