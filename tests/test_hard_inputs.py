@@ -30,7 +30,7 @@ ESTIMATORS = [
     baselines.ITML(random_state=0),
     baselines.SCML(n_basis=8, random_state=0),
     baselines.LocalSCML(n_basis=6, tol=0.05, random_state=0),
-    baselines.KernelPCAMetric(baselines.LMNN(), n_components=3),
+    baselines.KernelPCAMetric(metricbook.RVML(), n_components=3),
     baselines.GFK(n_components=2),
     baselines.SubspaceAlignment(n_components=2),
     baselines.MMDT(),

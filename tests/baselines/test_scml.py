@@ -53,6 +53,6 @@ def test_local_weights_follow_a_direction_that_changes(rng):
         pairs = [np.stack([side, side + step], axis=1) for step in np.eye(3)[axes] / 10]
         useful, useless = (model.pair_distance(each).mean() for each in pairs)
         assert useful > useless
-    metric = model.get_metric()
-    nearest = [np.argmin([metric(query, row) for row in X[:600]]) for query in X[600:602]]
-    assert_array_equal(model.predict(X[600:602]), y[nearest])
+    distances = np.array([model.pair_distance([[x, z] for z in X[:600]]) for x in X[600:610]])
+    assert_array_equal(model.predict(X[600:610]), y[distances.argmin(axis=1)])
+    assert np.isclose(model.get_metric()(X[600], X[0]), distances[0, 0])

@@ -41,8 +41,11 @@ def rows(experiment, folder):
     return read_record(experiment, folder).drop(columns="seconds")
 
 
-def test_workers_without_the_data_give_a_serial_runs_rows(scheduler, tmp_path):
+def test_workers_without_the_data_give_a_serial_runs_rows(scheduler, tmp_path, monkeypatch):
     dream = find_experiment("ovk-dream3")
+    # Two networks are enough to show that each trial gets its own data.
+    dream = replace(dream, grid=dream.grid[:2])
+    monkeypatch.setattr("metricbook.experiments.catalogue.find_experiment", lambda _: dream)
     try:
         dream.data(dream.grid[0])
     except MissingDataError as error:
@@ -50,7 +53,7 @@ def test_workers_without_the_data_give_a_serial_runs_rows(scheduler, tmp_path):
     for folder, more in (("here", ["--jobs", "1"]), ("there", ["--scheduler", scheduler])):
         assert main(["reproduce", dream.name, "--out", str(tmp_path / folder), *more]) == 0
     here, there = (rows(dream, tmp_path / folder / "results") for folder in ("here", "there"))
-    assert len(there) == 5 and there.equals(here)
+    assert len(there) == 2 and there.equals(here)
 
 
 def test_a_failing_trial_is_named_and_the_others_finish(scheduler, tmp_path):
