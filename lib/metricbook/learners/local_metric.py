@@ -12,7 +12,6 @@ from sklearn.utils.validation import check_is_fitted
 from metricbook.learners.metric import metric_function
 from metricbook.learners.options import (
     Seed,
-    check_magnitude,
     check_numbers,
     check_pairs,
     require_choice,
@@ -114,7 +113,7 @@ class LocalMetric(RegressorMixin, BaseEstimator):
     def fit(self, pairs: ArrayLike, distances: ArrayLike) -> Self:
         """Learn from ``pairs`` of shape (n, 2, d) and their n distances, not squared."""
         self._check_options()
-        ends = check_magnitude("pairs", check_pairs(pairs), training=True)
+        ends = check_pairs(pairs, training=True)
         squares = _check_distances(distances, len(ends)) ** 2
         d, differences = ends.shape[2], ends[:, 0] - ends[:, 1]
         points = ends.reshape(-1, d)

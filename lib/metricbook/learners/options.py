@@ -81,7 +81,9 @@ def check_data(estimator: Any, *data: Any, reset: bool = True, **options: Any) -
     return checked
 
 
-def check_pairs(pairs: ArrayLike, n_features: int | None = None) -> np.ndarray:
+def check_pairs(
+    pairs: ArrayLike, n_features: int | None = None, *, training: bool = False
+) -> np.ndarray:
     """``pairs`` as finite floats of shape (n, 2, n_features), with at least one pair."""
     try:
         array = np.asarray(pairs)
@@ -92,7 +94,7 @@ def check_pairs(pairs: ArrayLike, n_features: int | None = None) -> np.ndarray:
             f"pairs must have shape (n, 2, {n_features or 'n_features'}) with n at least 1, "
             f"not {array.shape}."
         )
-    return check_numbers("pairs", array, order="C", allow_nd=True)
+    return check_numbers("pairs", array, training=training, order="C", allow_nd=True)
 
 
 def check_target(estimator: Any, X_target: ArrayLike, name: str = "X_target") -> np.ndarray:
