@@ -3,6 +3,8 @@
 Each estimator is reduced to one function from a labelled table to numbers.
 """
 
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +52,8 @@ TWO_DOMAINS = (
     "SubspaceAlignment",
     "MMDT",
 )
+# These work in blocks, in memory that grows no faster than the rows.
+BLOCKED = ("GFK", "SubspaceAlignment", "MMDT", "OnlineRegressor", "LMNN", "GBLMNN", "ITML")
 
 
 def name_of(estimator):
@@ -66,7 +70,11 @@ def sample(n=24, d=3):
 
 
 def fitted(estimator, X, y):
-    model, name = clone(estimator), name_of(estimator)
+    return refitted(clone(estimator), X, y)
+
+
+def refitted(model, X, y):
+    name = name_of(model)
     if name == "LocalMetric":
         pairs = np.stack([np.asarray(X)[:-1], np.asarray(X)[1:]], axis=1)
         return model.fit(pairs, 1 + np.arange(len(y))[1:] % 3)
@@ -83,7 +91,8 @@ def applied(model, X):
     if name_of(model) == "LocalMetric":
         return model.predict(np.stack([np.asarray(X)[:-1], np.asarray(X)[1:]], axis=1))
     if is_classifier(model):
-        return np.searchsorted(model.classes_, model.predict(X))
+        labels = model.predict(X)
+        return np.searchsorted(model.classes_, labels)
     return pdist(model.transform(X)) if hasattr(model, "transform") else model.predict(X)
 
 
@@ -209,6 +218,15 @@ def test_outputs_are_learned_up_to_the_limits_and_refused_past_them(estimator):
             predicted(1, unit)
 
 
+@each(REGRESSORS)
+def test_a_missing_output_is_named(estimator):
+    X, y = sample()
+    if name_of(estimator) == "LocalMetric":
+        X = np.stack([X, X[::-1]], axis=1)
+    with pytest.raises(ValueError, match=r"(y|distances) contains NaN"):
+        clone(estimator).fit(X, [None, *y[1:]])
+
+
 def test_a_stream_may_start_near_zero():
     model = ovk.OnlineRegressor(ovk.Decomposable(sigma=1.0))
     near, at = (clone(model).partial_fit([[x]], [1.0]) for x in (1e-200, 0.0))
@@ -244,15 +262,35 @@ def test_no_rows_and_mismatched_shapes_are_refused(estimator):
         (model.transform if hasattr(model, "transform") else model.predict)(X[:, :2])
 
 
-@each([e for e in ESTIMATORS if name_of(e) != "LocalMetric"])
-def test_a_refused_refit_leaves_no_half_of_a_model(estimator):
-    """LocalMetric keeps its earlier fit instead."""
+@each()
+def test_a_fit_that_fails_changes_nothing(estimator, monkeypatch):
+    """Each refusal comes at another depth: before the columns are noted, after, and in a solver."""
     X, y = sample()
-    model = fitted(estimator, X, y)
-    with pytest.raises(ValueError, match="NaN"):
-        model.fit(X[:, :2] * np.nan, y)
+    model, unfitted = fitted(estimator, X, y), clone(estimator)
+    before = applied(model, X)
+    monkeypatch.setenv("METRICBOOK_MEMORY_GIB", "1e-5")
+    refused = [(np.nan * X[:, :2], y), (1e40 * X[:, :2], y)]
+    refused += [(X[:, :2], 0 * y)] * (estimator in SUPERVISED)
+    refused += [sample(300, 4)] * (name_of(estimator) not in BLOCKED)
+    for data in refused:
+        for either in model, unfitted:
+            with pytest.raises(ValueError, match=r"NaN|limit|one class"):
+                refitted(either, *data)
+    monkeypatch.undo()
+    assert_array_equal(applied(model, X), before)
     with pytest.raises(NotFittedError):
-        (model.transform if hasattr(model, "transform") else model.predict)(X)
+        applied(unfitted, X)
+
+
+def test_an_interrupted_stream_is_left_as_it_was(monkeypatch):
+    X, y = sample()
+    model = ovk.OnlineRegressor(memory=20).fit(X[:12], y[:12])
+    before = model.predict(X)
+    monkeypatch.setattr(ovk.OnlineRegressor, "_forget_oldest", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        model.partial_fit(X[12:], y[12:])
+    assert model.n_seen_ == 12
+    assert_array_equal(model.predict(X), before)
 
 
 @each(SUPERVISED)
@@ -274,12 +312,10 @@ def test_a_solve_that_is_cut_short_warns(estimator):
     if name_of(estimator) == "TransportMap":
         # Under a strong coupling, the first plan is already the optimum.
         short.set_params(alpha_coupling=0.1)
-    with pytest.warns(ConvergenceWarning):
+    with pytest.warns(ConvergenceWarning) as caught:
         fitted(short, X % 37, y)
-
-
-# These work in blocks, in memory that grows no faster than the rows.
-BLOCKED = ("GFK", "SubspaceAlignment", "MMDT", "OnlineRegressor", "LMNN", "GBLMNN", "ITML")
+    own = [each for each in caught if str(each.message).startswith(name_of(estimator))]
+    assert [each.filename for each in own] == [__file__]
 
 
 @each([e for e in ESTIMATORS if name_of(e) not in BLOCKED])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from metricbook.learners.fitting import all_or_nothing, warn_unless
 from metricbook.learners.metric import LearnedMetric
 from metricbook.learners.options import (
     Seed,
@@ -14,7 +15,6 @@ from metricbook.learners.options import (
     deal_folds,
     require_choice,
     require_positive,
-    warn_unless,
 )
 from metricbook.learners.sources import distance_percentiles, matrix_root, source_matrix
 from metricbook.solvers import Solution
@@ -101,6 +101,7 @@ class ITML(LearnedMetric):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         require_positive("gamma", self.gamma)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.decomposition import KernelPCA
 
+from metricbook.learners.fitting import all_or_nothing
 from metricbook.learners.metric import LearnedMetric
 from metricbook.learners.options import check_labelled, require_positive
 from metricbook.solvers.distances import bandwidth
@@ -55,6 +56,7 @@ class KernelPCAMetric(LearnedMetric):
         self.n_components = n_components
         self.sigma = sigma
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         for name, value in (("n_components", self.n_components), ("sigma", self.sigma)):

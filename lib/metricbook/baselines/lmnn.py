@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_random_state
 
+from metricbook.learners.fitting import all_or_nothing, warn_unless
 from metricbook.learners.metric import LearnedMetric
-from metricbook.learners.options import Seed, check_labelled, require_positive, warn_unless
+from metricbook.learners.options import Seed, check_labelled, require_positive
 from metricbook.solvers.large_margin import LargeMarginLoss
 from metricbook.solvers.quasi_newton import descend, principal_axes
 
@@ -70,6 +71,7 @@ class LMNN(LearnedMetric):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         for name in ("n_neighbors", "max_iter", "pull", "tol"):
@@ -151,6 +153,7 @@ class GBLMNN(LearnedMetric):
         self.max_depth = max_depth
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         for name in ("n_estimators", "max_depth"):

@@ -8,13 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
-from metricbook.learners.options import (
-    check_data,
-    check_labelled,
-    check_target,
-    require_positive,
-    warn_unless,
-)
+from metricbook.learners.fitting import all_or_nothing, warn_unless
+from metricbook.learners.options import check_data, check_labelled, check_target, require_positive
 from metricbook.solvers.quasi_newton import descend
 
 
@@ -70,6 +65,7 @@ class MMDT(ClassifierMixin, BaseEstimator):
         self.C_target = C_target
         self.n_rounds = n_rounds
 
+    @all_or_nothing
     def fit(
         self,
         X: ArrayLike,

@@ -10,6 +10,7 @@ from sklearn.decomposition import KernelPCA
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, warn_unless
 from metricbook.learners.metric import LearnedMetric, metric_function
 from metricbook.learners.options import (
     Seed,
@@ -17,7 +18,6 @@ from metricbook.learners.options import (
     check_labelled,
     check_pairs,
     require_positive,
-    warn_unless,
 )
 from metricbook.solvers.compositional import TripletLoss, discriminant_bases
 from metricbook.solvers.distances import bandwidth
@@ -98,6 +98,7 @@ class SCML(LearnedMetric, _Compositional):
     True
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         for name in ("n_basis", "n_neighbors", "n_impostors", "max_iter", "alpha", "tol"):
@@ -166,6 +167,7 @@ class LocalSCML(ClassifierMixin, _Compositional):
     True
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels, and keep them for :meth:`predict`."""
         rows, self._codes = check_labelled(self, X, y)

@@ -10,8 +10,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, forget_fit
 from metricbook.learners.metric import LearnedMetric
-from metricbook.learners.options import check_data, check_target, forget_fit, require_positive
+from metricbook.learners.options import check_data, check_target, require_positive
 
 
 class _SubspaceAdapter(LearnedMetric):
@@ -71,6 +72,7 @@ class GFK(_SubspaceAdapter):
            [0.32, 0.18]])
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:
         """Learn from the two domains' rows; without a target, this is PCA."""
         *domains, k = self._domains(X, X_target)
@@ -121,6 +123,7 @@ class SubspaceAlignment(_SubspaceAdapter):
     True
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:
         """Learn from the two domains' rows; without a target, this is PCA."""
         source, target, k = self._domains(X, X_target)

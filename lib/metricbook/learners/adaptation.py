@@ -11,7 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from metricbook.errors import MetricbookError
-from metricbook.learners.options import check_classes, check_data, check_target, forget_fit
+from metricbook.learners.fitting import all_or_nothing, forget_fit
+from metricbook.learners.options import check_classes, check_data, check_target
 from metricbook.learners.transport_map import TransportMap
 
 PLAN_TOLERANCE = 1e-3
@@ -35,7 +36,7 @@ class TargetClassifier(ClassifierMixin, BaseEstimator):
         return self.classifier_.predict_proba(rows)
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
-        check_is_fitted(self, "classifier_")
+        check_is_fitted(self)
         rows = check_data(self, X, reset=False, dtype=float)
         return target_rows(self.adapter_, rows) if self._adapted else rows
 
@@ -98,6 +99,7 @@ class AdaptedClassifier(TargetClassifier):
         self.adapter = adapter
         self.classifier = classifier
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, X_target: ArrayLike | None = None) -> Self:
         """Learn from labelled source rows and unlabelled target rows; without those, no mapping."""
         return self._adapt(self._new_adapter(), *self._validate(X, y, X_target))

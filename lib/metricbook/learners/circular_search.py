@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from metricbook.errors import MetricbookError
 from metricbook.learners.adaptation import TargetClassifier, fit_adapter, target_rows
+from metricbook.learners.fitting import all_or_nothing
 from metricbook.learners.options import Seed, deal_folds
 
 
@@ -89,6 +90,7 @@ class CircularSearch(TargetClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, X_target: ArrayLike | None = None) -> Self:
         """Choose a setting and refit with it. Without ``X_target``, the source stands in."""
         source, labels, target = self._validate(X, y, X_target)

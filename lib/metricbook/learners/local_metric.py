@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, warn_unless
 from metricbook.learners.metric import metric_function
 from metricbook.learners.options import (
     Seed,
@@ -17,7 +18,6 @@ from metricbook.learners.options import (
     require_choice,
     require_non_negative,
     require_positive,
-    warn_unless,
 )
 from metricbook.learners.regions import cluster_centers, cluster_radius, memberships, pair_regions
 from metricbook.solvers import Solution
@@ -110,6 +110,7 @@ class LocalMetric(RegressorMixin, BaseEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, pairs: ArrayLike, distances: ArrayLike) -> Self:
         """Learn from ``pairs`` of shape (n, 2, d) and their n distances, not squared."""
         self._check_options()

@@ -1,16 +1,16 @@
-"""The steps that every ``fit`` shares: above all, checks whose messages name the argument."""
+"""Checks of options and data, whose messages name the argument."""
 
-import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
+
+from metricbook.learners.fitting import forget_fit
 
 Seed = int | np.random.RandomState | None
 
@@ -145,20 +145,7 @@ def check_margins(margins: Any) -> tuple[float, float]:
     return float(margins[0]), float(margins[1])
 
 
-def forget_fit(estimator: Any) -> None:
-    """Drop an earlier fit, so that a refit that fails cannot leave half of each."""
-    for name in [name for name in vars(estimator) if name.endswith("_") and name[0] != "_"]:
-        delattr(estimator, name)
-
-
 def deal_folds(labels: np.ndarray, n_folds: int, random_state: Seed) -> np.ndarray:
     """Each row's fold. Dealing each class out in turn stratifies them, even with a class of one."""
     order = check_random_state(random_state).permutation(len(labels))
     return np.argsort(order[np.argsort(labels[order], kind="stable")]) % n_folds
-
-
-def warn_unless(converged: bool, estimator: Any, remedy: str = "Raise max_iter or tol") -> None:
-    """Tell the caller of ``fit`` that it stopped short."""
-    if not converged:
-        message = f"{type(estimator).__name__} stopped before it had converged. {remedy}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)

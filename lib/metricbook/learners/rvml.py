@@ -9,13 +9,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
+from metricbook.learners.fitting import all_or_nothing, forget_fit
 from metricbook.learners.metric import FLOATS, LearnedMetric
 from metricbook.learners.options import (
     Seed,
     check_classes,
     check_data,
     check_numbers,
-    forget_fit,
     require_choice,
     require_positive,
 )
@@ -98,9 +98,6 @@ class VirtualPointRegression(LearnedMetric):
         if hasattr(self, "dual_coef_"):
             return kernel_expansion(X, self.centers_, self.sigma_, self.dual_coef_)
         return super()._embed(X)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_") or hasattr(self, "dual_coef_")
 
 
 def _can_stream(model: Any) -> bool:
@@ -185,6 +182,7 @@ class RVML(VirtualPointRegression):
         self.landmark_rule = landmark_rule
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn the metric from examples ``X`` with labels ``y``."""
         require_positive("alpha", self.alpha)
@@ -194,6 +192,7 @@ class RVML(VirtualPointRegression):
         return self._fit_at(rows, labels, self.alpha)
 
     @available_if(_can_stream)
+    @all_or_nothing
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Add a batch. The result is that of ``fit`` on all the rows seen so far.
 
@@ -202,7 +201,7 @@ class RVML(VirtualPointRegression):
         """
         require_positive("alpha", self.alpha)
         first = not hasattr(self, "_seen")
-        if first and self.__sklearn_is_fitted__():
+        if first and hasattr(self, "n_features_in_"):
             raise ValueError("This model was fitted with other options: clone it, or call fit.")
         rows, labels = check_data(self, X, y, dtype=FLOATS, reset=first)
         check_classification_targets(labels)

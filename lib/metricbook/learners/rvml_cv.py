@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
+from metricbook.learners.fitting import all_or_nothing
 from metricbook.learners.options import Seed, require_positive
 from metricbook.learners.rvml import PointRule, VirtualPointRegression
 from metricbook.learners.virtual_points import narrowest_equivalent
@@ -78,6 +79,7 @@ class RVMLCV(VirtualPointRegression):
         self.landmark_rule = landmark_rule
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Choose ``alpha_`` and learn the metric; ``groups`` goes to the splitter."""
         rows, labels = self._validate(X, y)

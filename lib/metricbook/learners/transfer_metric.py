@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, warn_unless
 from metricbook.learners.metric import LearnedMetric
 from metricbook.learners.options import (
     Seed,
@@ -17,7 +18,6 @@ from metricbook.learners.options import (
     require_choice,
     require_non_negative,
     require_positive,
-    warn_unless,
 )
 from metricbook.learners.sources import matrix_root, source_margins, source_pairs
 from metricbook.solvers import Solution
@@ -131,6 +131,7 @@ class TransferMetric(LearnedMetric):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their class labels."""
         self._check_options()
@@ -144,7 +145,7 @@ class TransferMetric(LearnedMetric):
                 "All rows are equally far apart under the source, so it says nothing about them. "
                 'source="mahalanobis" does this unless there are more rows than features.'
             )
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warnings.warn(message, UserWarning, stacklevel=3)
         if self.alpha == "auto":
             alpha = self._validate(pairs, source)
         elif self.alpha == "balance":
@@ -179,9 +180,6 @@ class TransferMetric(LearnedMetric):
         check_is_fitted(self)
         self._require_distance()
         return self.matrix_.copy()
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "matrix_")
 
     def _embed(self, X: np.ndarray) -> np.ndarray:
         self._require_distance()

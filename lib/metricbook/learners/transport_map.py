@@ -12,11 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, forget_fit
 from metricbook.learners.options import (
     Seed,
     check_data,
     check_target,
-    forget_fit,
     require_choice,
     require_positive,
 )
@@ -159,6 +159,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: Any = None, *, X_target: ArrayLike | None = None) -> Self:
         """Learn the map from ``X`` to ``X_target``; without one, the identity. ``y`` is unused."""
         self._check_options()
@@ -168,7 +169,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         if X_target is None:
             if d > 1 and np.asarray(y).shape[1:] == (d,):
                 message = "y is unused, so this map is the identity. Did you mean X_target=...?"
-                warnings.warn(message, UserWarning, stacklevel=2)
+                warnings.warn(message, UserWarning, stacklevel=3)
             return self._fit_identity(source)
         target = check_target(self, X_target)
         rng = check_random_state(self.random_state)
@@ -199,13 +200,13 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Apply the learned map to each row, whether or not it was seen in training."""
-        check_is_fitted(self, "intercept_")
+        check_is_fitted(self)
         return self._map(check_data(self, X, reset=False, dtype=float)) + self.intercept_
 
     @property
     def coef_(self) -> np.ndarray:
         """The d × d matrix L of a linear map, formed on request."""
-        check_is_fitted(self, "intercept_")
+        check_is_fitted(self)
         if not isinstance(self._map, LinearMap):
             raise AttributeError("A kernel map has no coef_.")
         return np.eye(self.n_features_in_) + self._map.left @ self._map.right
@@ -283,7 +284,7 @@ class TransportMap(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 f"{solution.gap:.1e}, without meeting tol={tol:g}. Raise max_iter or tol; "
                 "for features far from unit scale, set rescale=True.",
                 ConvergenceWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
         return solution
 
@@ -295,5 +296,5 @@ def _warn_of_shrinkage(mapped: np.ndarray, source: np.ndarray, target: np.ndarra
             f"The mapped source has {reached / wanted:.0%} of the target's spread. Set "
             "rescale=True, raise alpha_coupling or lower alpha_map.",
             ShrinkageWarning,
-            stacklevel=3,
+            stacklevel=4,
         )

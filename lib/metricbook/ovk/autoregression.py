@@ -9,13 +9,12 @@ from sklearn.metrics import r2_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, forget_fit, warn_unless
 from metricbook.learners.options import (
     check_data,
-    forget_fit,
     require_choice,
     require_non_negative,
     require_positive,
-    warn_unless,
 )
 from metricbook.ovk.kernels import Decomposable
 from metricbook.solvers.distances import bandwidth, gaussian_kernel
@@ -89,6 +88,7 @@ class OKVAR(BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a list of series, each of shape (T, p), or from one. ``y`` is unused."""
         self._check_options()
@@ -120,7 +120,7 @@ class OKVAR(BaseEstimator):
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The state one step after each row."""
-        check_is_fitted(self, "network_")
+        check_is_fitted(self)
         return self._advance(check_data(self, X, reset=False, dtype=float))
 
     def forecast(self, series: ArrayLike, steps: int) -> np.ndarray:
@@ -133,7 +133,7 @@ class OKVAR(BaseEstimator):
 
     def score(self, X: Any, y: Any = None) -> float:
         """R² of the forecasts one step ahead, over the variables that vary in these series."""
-        check_is_fitted(self, "network_")
+        check_is_fitted(self)
         before, after = self._steps(X, reset=False)
         varies = np.ptp(after, axis=0) > 0
         if not varies.any():

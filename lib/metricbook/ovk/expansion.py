@@ -7,13 +7,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from metricbook.learners.options import (
-    check_data,
-    check_numbers,
-    forget_fit,
-    require_choice,
-    require_positive,
-)
+from metricbook.learners.fitting import forget_fit
+from metricbook.learners.options import check_data, check_numbers, require_choice, require_positive
 from metricbook.ovk.algebra import Kernel, Product
 from metricbook.ovk.kernels import Decomposable
 
@@ -67,7 +62,7 @@ class VectorRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def predict_parts(self, X: ArrayLike) -> np.ndarray:
         """Each summand's part of the prediction, stacked along a new first axis."""
-        check_is_fitted(self, "coef_")
+        check_is_fitted(self)
         parts = self._parts(check_data(self, X, reset=False, dtype=float))
         return parts[:, :, 0] if self._flat else parts
 

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metricbook.learners.fitting import all_or_nothing
 from metricbook.learners.options import Seed
 from metricbook.ovk.algebra import Kernel
 from metricbook.ovk.expansion import VectorRegressor, settle, settle_alpha
@@ -63,6 +64,7 @@ class RandomFeatureRidge(VectorRegressor):
         self.n_waves = n_waves
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their outputs, of shape (n, p) or (n,)."""
         rows, Y = self._sample(X, y)

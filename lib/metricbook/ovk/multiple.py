@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from metricbook.learners.options import require_positive, warn_unless
+from metricbook.learners.fitting import all_or_nothing, warn_unless
+from metricbook.learners.options import require_positive
 from metricbook.ovk.algebra import Kernel, Product, Sum
 from metricbook.ovk.expansion import VectorRegressor, settle_each
 from metricbook.ovk.kernels import Decomposable
@@ -88,6 +89,7 @@ class MultipleKernelRidge(VectorRegressor):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their outputs, of shape (n, p) or (n,)."""
         for name in ("alpha", "tol", "max_iter"):

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from metricbook.learners.fitting import all_or_nothing
 from metricbook.learners.options import require_positive
 from metricbook.ovk.algebra import Kernel
 from metricbook.ovk.expansion import VectorRegressor, settle_each
@@ -81,10 +82,12 @@ class OnlineRegressor(VectorRegressor):
         self.memory = memory
         self.norm = norm
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Forget everything, and then learn from the rows in order."""
         return self._learn(X, y, first=True)
 
+    @all_or_nothing
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Go on learning from these rows, in order. A batch that is refused changes nothing."""
         return self._learn(X, y, first=not hasattr(self, "coef_"))
@@ -103,7 +106,7 @@ class OnlineRegressor(VectorRegressor):
                 message = (
                     "The first batch has one distinct row, so sigma is 1. Give the kernel one."
                 )
-                warnings.warn(message, UserWarning, stacklevel=3)
+                warnings.warn(message, UserWarning, stacklevel=4)
             require_memory((HEIRS * Y.shape[1]) ** 2 * 4, "Each update", "Use fewer outputs")
             self.weights_ = best_weights(np.ones(len(given)), self.norm)
             self.X_fit_, self.coef_ = rows[:0], np.zeros((len(given), 0, Y.shape[1]))

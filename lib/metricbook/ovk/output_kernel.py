@@ -12,12 +12,12 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from metricbook.learners.fitting import all_or_nothing, forget_fit
 from metricbook.learners.options import (
     check_data,
-    check_magnitude,
+    check_numbers,
     check_psd,
     check_target,
-    forget_fit,
     require_choice,
     require_non_negative,
     require_positive,
@@ -93,6 +93,7 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.smoothing = smoothing
         self.centre = centre
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, *, X_unlabelled: ArrayLike | None = None) -> Self:
         """Learn from rows and their outputs, and from any rows that have none."""
         forget_fit(self)
@@ -100,9 +101,8 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         rows, Y = check_data(self, X, y, dtype=float, multi_output=numeric, y_numeric=numeric)
         if numeric and Y.dtype.kind not in "fiub":
             raise ValueError('y is not numeric. For class labels, set output_kernel="label".')
-        n, Y, more = len(rows), np.array(Y, dtype=float if numeric else None), rows[:0]
-        if numeric:
-            check_magnitude("y", Y, training=True)
+        Y = check_numbers("y", Y, training=True, ensure_2d=False) if numeric else Y
+        n, Y, more = len(rows), Y.copy(), rows[:0]
         if X_unlabelled is not None and np.size(X_unlabelled):
             more = check_target(self, X_unlabelled, "X_unlabelled")
         rows = np.vstack([rows, more])
@@ -141,10 +141,10 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         elif self.output_kernel_ is None:
             raise ValueError("candidates cannot be compared under a precomputed output kernel.")
         else:
-            kind = None if isinstance(self.output_kernel_, SameLabel) else float
-            pool = check_array(candidates, dtype=kind, ensure_2d=False, input_name="candidates")
-            if kind is float:
-                check_magnitude("candidates", pool)
+            if isinstance(self.output_kernel_, SameLabel):
+                pool = check_array(candidates, dtype=None, ensure_2d=False, input_name="candidates")
+            else:
+                pool = check_numbers("candidates", candidates, ensure_2d=False)
             if pool.shape[1:] != self._y.shape[1:]:
                 raise ValueError(f"candidates must be shaped like rows of y, not {pool.shape}.")
             known, offered = self._y.reshape(len(self._y), -1), pool.reshape(len(pool), -1)
@@ -192,7 +192,7 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _mixtures(self, X: ArrayLike) -> np.ndarray:
         """The weight of each training output in each row's prediction."""
-        check_is_fitted(self, "X_fit_")
+        check_is_fitted(self)
         rows = check_data(self, X, reset=False, dtype=float)
         require_memory(2 * len(rows) * len(self.X_fit_), "This prediction", "Ask for fewer rows")
         weights = self.kernel_(rows, self.X_fit_) @ self.coef_

@@ -4,7 +4,8 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from metricbook.learners.options import require_non_negative, require_positive, warn_unless
+from metricbook.learners.fitting import all_or_nothing, warn_unless
+from metricbook.learners.options import require_non_negative, require_positive
 from metricbook.ovk.algebra import Kernel
 from metricbook.ovk.expansion import VectorRegressor, settle
 from metricbook.ovk.gram import Gram
@@ -83,6 +84,7 @@ class OVKRegressor(VectorRegressor):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from rows and their outputs, of shape (n, p) or (n,)."""
         for name in ("ridge", "lasso", "group_lasso"):
