@@ -4,6 +4,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from metricbook import AdaptedClassifier, CircularSearch
@@ -66,6 +67,16 @@ def test_mmdt_without_a_target_is_a_linear_svm(domains):
     X, y = domains[0], np.array(["a", "b"])[np.arange(50) % 2]
     expected = LinearSVC(C=0.05, tol=1e-8).fit(X, y).decision_function(X)
     assert_allclose(MMDT().fit(X, y).decision_function(X), expected, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_mmdt_warns_when_large_features_drown_the_bias(rng):
+    y = np.arange(60) % 2
+    X = 2 + y[:, None] + rng.normal(0, 0.1, (60, 1))
+    assert MMDT(C_source=1).fit(100 * X, y).score(100 * X, y) == 1
+    with pytest.warns(ConvergenceWarning, match="Standardise"):
+        stalled = MMDT(C_source=1).fit(1e10 * X, y)
+    assert stalled.score(1e10 * X, y) == 0.5
 
 
 def test_mmdt_names_what_is_wrong_with_the_target(domains):

@@ -27,7 +27,7 @@ class MMDT(ClassifierMixin, BaseEstimator):
         & + \tfrac12 \|W - I\|_F^2 + C_{\text{target}} \sum_{\text{target}} \ell(\Theta W x, y).
 
     Like any SVM, it expects standardised features. If they run to millions, scikit-learn's solver
-    stops before it has fitted the bias, and does not warn.
+    stops before it has fitted the bias, and ``fit`` warns.
 
     Parameters
     ----------
@@ -87,13 +87,18 @@ class MMDT(ClassifierMixin, BaseEstimator):
         source, target = _with_ones(source), _with_ones(target)
         codes = np.append(codes, np.searchsorted(self.classes_, labels))
         weights = np.repeat([self.C_source, self.C_target], [len(source), len(target)])
-        self.map_ = np.eye(source.shape[1])
+        self.map_, settled = np.eye(source.shape[1]), []
         for _ in range(self.n_rounds):
             svm = LinearSVC(fit_intercept=False, dual=False, tol=1e-8, max_iter=10_000)
-            self.coef_ = svm.fit(np.vstack([source, target @ self.map_.T]), codes, weights).coef_
+            rows = np.vstack([source, target @ self.map_.T])
+            self.coef_ = svm.fit(rows, codes, weights).coef_
+            signs = np.where(codes[:, None] == np.unique(codes)[-len(self.coef_) :], 1, -1)
+            settled.append(_share_left(self.coef_, rows, signs, weights) < 1e-4)
             if not len(target):
                 break
-            self.map_ = self._best_map(target, labels)
+            self.map_, map_settled = self._best_map(target, signs[len(source) :])
+            settled.append(map_settled)
+        warn_unless(all(settled), self, "Standardise the features")
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
@@ -108,8 +113,7 @@ class MMDT(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0) * 1]
 
-    def _best_map(self, target: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        signs = np.where(labels[:, None] == self.classes_[-len(self.coef_) :], 1, -1)
+    def _best_map(self, target: np.ndarray, signs: np.ndarray) -> tuple[np.ndarray, bool]:
         # Only the part of W - I that the classifiers can see is worth its penalty.
         seen = np.linalg.qr(self.coef_.T)[0]
         reader, scores = self.coef_ @ seen, target @ self.coef_.T
@@ -120,8 +124,19 @@ class MMDT(ClassifierMixin, BaseEstimator):
             return value, B - 2 * self.C_target * reader.T @ (signs * short).T @ target
 
         found = descend(function, np.zeros(seen.T.shape), 1e-10, 10_000)
-        warn_unless(found.settled, self, "Standardise the features")
-        return np.eye(len(seen)) + seen @ found.value
+        return np.eye(len(seen)) + seen @ found.value, found.settled
+
+
+def _share_left(coef: np.ndarray, X: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> float:
+    """The share of the SVMs' objective that moving one coefficient is sure to save.
+
+    scikit-learn stops on the gradient's norm, in which large features drown the others.
+    """
+    short = (1 - signs * (X @ coef.T)).clip(0)
+    objective = np.sum(coef**2) / 2 + np.sum(weights @ short**2)
+    gradient = coef - 2 * (weights[:, None] * signs * short).T @ X
+    greatest_curvature = 1 + 2 * np.einsum("i,ij,ij->j", weights, X, X)
+    return float(np.max(gradient**2 / greatest_curvature) / (2 * objective))
 
 
 def _with_ones(X: np.ndarray) -> np.ndarray:
