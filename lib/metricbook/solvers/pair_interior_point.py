@@ -27,16 +27,20 @@ class _Point(NamedTuple):
     room: np.ndarray
 
     def moved(self, step: "_Point", length: float) -> "_Point":
-        return _Point(*(here + length * there for here, there in zip(self, step, strict=True)))
+        """The next iterate, in the step's own arrays, since memory traffic is most of the cost."""
+        for here, there in zip(self, step, strict=True):
+            there *= length
+            there += here
+        return step
 
     def mean_product(self) -> float:
         total = np.vdot(self.M, self.Z) + np.vdot(self.parts, self.room)
         return float(total) / (len(self.M) + self.parts.size)
 
-    def longest_step(self, step: "_Point") -> float:
+    def longest_step(self, step: "_Point", roots: np.ndarray) -> float:
+        """How far the cones allow; ``roots`` are the inverse Cholesky factors of M and Z."""
         rates = [-(step.parts / self.parts).min(), -(step.room / self.room).min(), 1e-9]
-        roots = np.linalg.inv(np.linalg.cholesky(np.stack([self.M, self.Z])))
-        relative = roots @ np.stack([step.M, step.Z]) @ roots.transpose(0, 2, 1)
+        relative = roots @ np.array([step.M, step.Z]) @ roots.transpose(0, 2, 1)
         return 1 / max(*rates, -np.linalg.eigvalsh(relative).min())
 
 
@@ -78,32 +82,40 @@ class _Whitened:
         stiffness = 1 / (ratio[0] + ratio[1] + 1e-8)
         weighted = A * np.sqrt(stiffness)
         cone = sum(
-            P[np.ix_(i, i)] * Q[np.ix_(j, j)] + P[np.ix_(i, j)] * Q[np.ix_(j, i)]
+            P[i][:, i] * Q[j][:, j] + P[i][:, j] * Q[j][:, i]
             for P, Q in ((inverse, Z), (Z, inverse))
         )
         system = weighted @ weighted.T + cone * np.outer(self.weights, self.weights) / 4
-        system[np.diag_indices_from(system)] += self.curvature
+        system.flat[:: len(system) + 1] += self.curvature
         factor, failed = dpotrf(system, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError
         m = self.pack(M)
-        mismatch = m @ A - self.targets - parts[0] + parts[1]
-        gradient = self.curvature * (m - self.centre) + A @ (self.upper - room[0]) - self.pack(Z)
+        residuals = m @ A - self.targets
+        gradient = self.curvature * (m - self.centre) + A @ (self.upper - room[0])
 
-        def newton(parts_aim: np.ndarray, Z_aim: np.ndarray) -> _Point:
-            shift = mismatch - parts_aim[0] + parts_aim[1]
+        def newton(shift: np.ndarray, parts_aim: np.ndarray | float, Z_aim: np.ndarray) -> _Point:
+            """The step that would take parts and Z to these aims, were room and M to stay."""
             dm = dpotrs(factor, self.pack(Z_aim) - gradient - A @ (stiffness * shift))[0]
-            dM, slope = self.unpack(dm), stiffness * (dm @ A + shift)
-            dZ, d_room = Z_aim - inverse @ dM @ Z, np.stack([-slope, slope])
-            return _Point(dM, (dZ + dZ.T) / 2, parts_aim - ratio * d_room, d_room)
+            d_room = np.empty_like(room)
+            np.negative(np.multiply(stiffness, dm @ A + shift, out=d_room[1]), out=d_room[0])
+            d_parts = ratio * d_room
+            d_parts += parts
+            dM = self.unpack(dm)
+            dZ = Z_aim - Z - inverse @ dM @ Z
+            return _Point(dM, (dZ + dZ.T) / 2, np.subtract(parts_aim, d_parts, out=d_parts), d_room)
 
-        mu, guess = point.mean_product(), newton(-parts, -Z)
-        aim = point.moved(guess, min(1, point.longest_step(guess))).mean_product() ** 3 / mu**2
-        step = newton(
-            (aim - guess.parts * guess.room) / room - parts,
-            aim * inverse - Z - inverse @ guess.M @ guess.Z,
-        )
-        return point.moved(step, min(1, 0.98 * point.longest_step(step)))
+        roots = np.linalg.inv(np.linalg.cholesky(np.array([M, Z])))
+        mu, guess = point.mean_product(), newton(residuals, 0, 0 * Z)
+        # The predictor aims every product at zero, so their mean is this quadratic along it.
+        length = min(1, point.longest_step(guess, roots))
+        reached = (1 - length) * mu + length**2 * guess.mean_product()
+        # Mehrotra cubes the ratio. Its square keeps many pairs better centred, and saves steps.
+        aim = mu * (reached / mu) ** 2
+        parts_aim = (aim - guess.parts * guess.room) / room
+        Z_aim = aim * inverse - inverse @ guess.M @ guess.Z
+        step = newton(residuals - parts_aim[0] + parts_aim[1], parts_aim, Z_aim)
+        return point.moved(step, min(1, 0.98 * point.longest_step(step, roots)))
 
 
 @scipy_threads()
