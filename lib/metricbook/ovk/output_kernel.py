@@ -141,12 +141,7 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         elif self.output_kernel_ is None:
             raise ValueError("candidates cannot be compared under a precomputed output kernel.")
         else:
-            if isinstance(self.output_kernel_, SameLabel):
-                pool = check_array(candidates, dtype=None, ensure_2d=False, input_name="candidates")
-            else:
-                pool = check_numbers("candidates", candidates, ensure_2d=False)
-            if pool.shape[1:] != self._y.shape[1:]:
-                raise ValueError(f"candidates must be shaped like rows of y, not {pool.shape}.")
+            pool = self._check_candidates(candidates)
             known, offered = self._y.reshape(len(self._y), -1), pool.reshape(len(pool), -1)
             links = self.output_kernel_(known, offered)
             sizes = self.output_kernel_.diagonal(offered)
@@ -159,6 +154,15 @@ class OutputKernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError("A precomputed output kernel cannot score: compare by loo_errors_.")
         measure = accuracy_score if self.output_kernel == "label" else r2_score
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
+
+    def _check_candidates(self, candidates: ArrayLike) -> np.ndarray:
+        if isinstance(self.output_kernel_, SameLabel):
+            pool = check_array(candidates, dtype=None, ensure_2d=False, input_name="candidates")
+        else:
+            pool = check_numbers("candidates", candidates, ensure_2d=False)
+        if pool.shape[1:] != self._y.shape[1:]:
+            raise ValueError(f"candidates must be shaped like rows of y, not {pool.shape}.")
+        return pool
 
     def _regress(self, K: np.ndarray, regressed: np.ndarray) -> None:
         """Choose the penalties and set ``coef_``, from the inputs' and outputs' Gram matrices."""

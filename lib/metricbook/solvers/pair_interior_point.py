@@ -95,7 +95,10 @@ class _Whitened:
         gradient = self.curvature * (m - self.centre) + A @ (self.upper - room[0])
 
         def newton(shift: np.ndarray, parts_aim: np.ndarray | float, Z_aim: np.ndarray) -> _Point:
-            """The step that would take parts and Z to these aims, were room and M to stay."""
+            """The step that would take parts and Z to these aims, were room and M to stay.
+
+            ``shift`` is the residuals less the aims' over - under, which the predictor gets free.
+            """
             dm = dpotrs(factor, self.pack(Z_aim) - gradient - A @ (stiffness * shift))[0]
             d_room = np.empty_like(room)
             np.negative(np.multiply(stiffness, dm @ A + shift, out=d_room[1]), out=d_room[0])
